@@ -1,0 +1,54 @@
+"""Builds each softvq/_core/*.pyx into one abi3 extension; the rest is in pyproject.toml."""
+
+import os
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
+
+CORE = Path("softvq/_core")
+SIMD = CORE / "simd"
+
+
+class BuildExt(build_ext):
+    def build_extensions(self):
+        # No fused multiply-add behind our back: results must not depend on the instruction set.
+        if self.compiler.compiler_type == "msvc":
+            flags = ["/O2", "/fp:precise", "/std:c11"]
+        else:
+            flags = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+        for extension in self.extensions:
+            extension.extra_compile_args = flags
+        super().build_extensions()
+
+
+def extension(source):
+    # The micro-kernels are linked once, into `cpu`; other modules reach them through its table.
+    kernels = sorted(SIMD.glob("*.c")) if source.stem == "cpu" else []
+    return Extension(
+        f"softvq._core.{source.stem}",
+        [path.as_posix() for path in [source, *kernels]],
+        include_dirs=[CORE.as_posix()],
+        depends=[path.as_posix() for path in sorted(CORE.rglob("*.h"))],
+        define_macros=[("Py_LIMITED_API", "0x030B0000")],
+        py_limited_api=True,
+    )
+
+
+setup(
+    ext_modules=cythonize(
+        [extension(source) for source in sorted(CORE.glob("*.pyx"))],
+        build_dir="build/cython",
+        compiler_directives={
+            "language_level": 3,
+            "boundscheck": False,
+            "wraparound": False,
+            "cdivision": True,
+            "initializedcheck": False,
+            "auto_pickle": False,
+        },
+    ),
+    cmdclass={"build_ext": BuildExt},
+    options={"bdist_wheel": {"py_limited_api": "cp311"}, "build_ext": {"parallel": os.cpu_count()}},
+)

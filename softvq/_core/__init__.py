@@ -1,0 +1,1 @@
+"""The hot loops. They trust their arguments: input is checked before it gets here."""

@@ -1,0 +1,20 @@
+from libc.stdint cimport int64_t
+
+
+cdef class Job:
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil
+
+
+cdef class Team:
+    cdef readonly int size
+    cdef list threads
+    cdef void** bells
+    cdef int64_t[::1] asleep
+    cdef void* job
+    cdef int64_t count, grain, cursor, serial, inside, is_open, dismissed
+
+    cdef int run(self, Job job, Py_ssize_t count, double cost) except -1
+    cdef int hire(self) except -1
+    cdef void ring(self) noexcept nogil
+    cdef bint take(self, int worker) noexcept nogil
+    cdef void serve(self, int worker) noexcept nogil

@@ -1,0 +1,161 @@
+"""Threads that live for one call and share range jobs without the GIL.
+
+OpenMP is avoided: it hangs after fork and clashes with the copies in faiss and PyTorch.
+"""
+
+from cpython.exc cimport PyErr_CheckSignals
+from cpython.pythread cimport (
+    WAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_allocate_lock,
+    PyThread_free_lock,
+    PyThread_release_lock,
+)
+from libc.stdint cimport int64_t
+from libc.stdlib cimport calloc, free
+
+import threading
+
+import numpy as np
+
+
+cdef extern from "atomic.h" nogil:
+    int64_t svq_load(int64_t* p)
+    int64_t svq_swap(int64_t* p, int64_t value)
+    int64_t svq_add(int64_t* p, int64_t value)
+    void svq_relax()
+
+
+# Times are in rough nanoseconds, as are the costs that callers give.
+cdef double WORTH_HIRING = 3e5  # starting a thread costs about a third of this
+cdef double WORTH_SHARING = 5e3
+cdef double SHORTEST_TASK = 1.5e3
+cdef double LONGEST_TASK = 5e6  # bounds the wait for Ctrl-C, with room for a poor estimate
+cdef int TASKS_EACH = 48
+cdef int SPINS = 20000  # under a millisecond: enough to bridge the Python between two jobs
+
+
+cdef class Job:
+    """Work on items that are independent, so that no result depends on how they are shared."""
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
+        pass
+
+
+cdef class Team:
+    """The calling thread, worker 0, and `size - 1` others, started when a job is worth it."""
+
+    def __cinit__(self, int size):
+        self.size = size
+        self.threads = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        if self.threads:
+            svq_swap(&self.dismissed, 1)
+            self.ring()
+            while self.threads:
+                self.threads.pop().join()
+
+    def __dealloc__(self):
+        if self.bells != NULL:
+            for worker in range(1, self.size):
+                if self.bells[worker] != NULL:
+                    PyThread_free_lock(self.bells[worker])
+            free(self.bells)
+
+    cdef int run(self, Job job, Py_ssize_t count, double cost) except -1:
+        """Run `job` on the items 0 to `count`, each of which takes about `cost` nanoseconds."""
+        cdef double total = count * cost
+        cdef double task = LONGEST_TASK
+        cdef bint shared = total > WORTH_SHARING and self.bells != NULL and not self.dismissed
+        cdef bint more = True
+        cdef int64_t done
+        if self.size > 1 and count > 1 and self.bells == NULL and total > WORTH_HIRING:
+            self.hire()
+            shared = True
+        if shared:
+            task = min(task, max(SHORTEST_TASK, total / (TASKS_EACH * self.size)))
+        self.job, self.count, self.cursor = <void*>job, count, 0
+        self.grain = <int64_t>max(1.0, task / max(cost, 0.01))
+        if shared:
+            svq_swap(&self.is_open, 1)
+            self.ring()
+        try:
+            while more:
+                with nogil:
+                    done = 0
+                    while more and done * cost < 2 * LONGEST_TASK:
+                        more = self.take(0)
+                        done += self.grain
+                PyErr_CheckSignals()
+        finally:
+            if shared:
+                # The job's memory is the caller's: nobody may still be in it when we return.
+                with nogil:
+                    svq_swap(&self.cursor, count)
+                    svq_swap(&self.is_open, 0)
+                    while svq_load(&self.inside):
+                        svq_relax()
+        return 0
+
+    cdef int hire(self) except -1:
+        cdef int worker
+        self.asleep = np.zeros(self.size, np.int64)
+        self.bells = <void**>calloc(self.size, sizeof(void*))
+        if self.bells == NULL:
+            raise MemoryError
+        for worker in range(1, self.size):
+            self.bells[worker] = PyThread_allocate_lock()
+            if self.bells[worker] == NULL:
+                raise MemoryError
+            PyThread_acquire_lock(self.bells[worker], WAIT_LOCK)
+            thread = threading.Thread(target=self._work, args=(worker,), daemon=True)
+            try:
+                thread.start()
+            except RuntimeError:  # no room for another thread: those we have do the work
+                break
+            self.threads.append(thread)
+        return 0
+
+    cdef void ring(self) noexcept nogil:
+        cdef int worker
+        svq_add(&self.serial, 1)
+        for worker in range(1, self.size):
+            if svq_swap(&self.asleep[worker], 0):
+                PyThread_release_lock(self.bells[worker])
+
+    cdef bint take(self, int worker) noexcept nogil:
+        cdef int64_t start = svq_add(&self.cursor, self.grain)
+        if start < self.count:
+            (<Job>self.job).run(start, min(start + self.grain, self.count), worker)
+        return start + self.grain < self.count
+
+    def _work(self, int worker):
+        with nogil:
+            self.serve(worker)
+
+    cdef void serve(self, int worker) noexcept nogil:
+        cdef int64_t seen = 0
+        cdef int spins = 0
+        while not svq_load(&self.dismissed):
+            if svq_load(&self.serial) != seen:
+                seen, spins = svq_load(&self.serial), 0
+                svq_add(&self.inside, 1)
+                if svq_load(&self.is_open):
+                    while self.take(worker):
+                        pass
+                svq_add(&self.inside, -1)
+            elif spins < SPINS:
+                spins += 1
+                svq_relax()
+            else:
+                # Whoever clears the flag decides: `ring` rings the bell, or we stay awake.
+                svq_swap(&self.asleep[worker], 1)
+                if (
+                    (svq_load(&self.serial) == seen and not svq_load(&self.dismissed))
+                    or not svq_swap(&self.asleep[worker], 0)
+                ):
+                    PyThread_acquire_lock(self.bells[worker], WAIT_LOCK)
