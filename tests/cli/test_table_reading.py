@@ -1,0 +1,264 @@
+import datetime
+
+import numpy as np
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from softvq._formats.source import Source
+from softvq._formats.tables import read_table
+
+pytestmark = pytest.mark.filterwarnings("ignore:left out")
+
+HEADER = "name,age,income,smoker\n"
+RECORDS = "Ann,31,1200.5,yes\nBob,45,-980.25,no\nCy,28,15000,no\nDee,52,2100.75,yes\n"
+CLEAN = HEADER + RECORDS
+VALUES = [[31, 45, 28, 52], [1200.5, -980.25, 15000, 2100.75], [1, 0, 0, 1]]
+NUMBERS = "".join(f"{i * 7 % 11}.5,{i * 5 % 13}.25,{i * 3 % 7}.75\n" for i in range(30))
+SAMPLES = "".join(f"s{i},{line}\n" for i, line in enumerate(NUMBERS.split()))
+MARKERS = "".join(",".join(f"{i * 37 % 1024:010b}") + "\n" for i in range(30))
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("tables") / "table.csv"
+
+    def read(text, **options):
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_table(Source(path, **options))
+
+    return read
+
+
+def values(table):
+    return [column.values.tolist() for column in table.columns if column.values is not None]
+
+
+SAVED_AS = {
+    "clean": CLEAN,
+    "byte-order mark and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "bars": CLEAN.replace(",", "|"),
+    "aligned": CLEAN.replace(",", "   "),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "decimal commas": CLEAN.replace(",", ";").replace(".", ","),
+    "grouped by dots": CLEAN.replace(",", ";").replace(".", ",").replace("15000", "15.000"),
+    "grouped by commas": CLEAN.replace("15000", '"15,000"'),
+    "Unicode minus": CLEAN.replace("-", "−"),
+    "capitals": CLEAN.replace("yes", "TRUE").replace("no", "N"),
+    "trailing separators": CLEAN.replace("\n", ",,\n"),
+    "trailing separators in records": HEADER + RECORDS.replace("\n", ",\n"),
+    "empty first column": "," + CLEAN.replace("\n", "\n,"),
+    "empty rows": "\n" + CLEAN.replace("\n", "\n,,,\n\n"),
+    "titles": "Survey\nMarch, all wards\n\n" + CLEAN,
+    "title with numbers": "Survey,2024,,\n4,3\n" + CLEAN,
+    "Excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
+    "units": HEADER + ",years,EUR,-\n" + RECORDS,
+    "comment": CLEAN.replace("Cy", "# checked, twice\nCy"),
+    "footnote": CLEAN + "Source: our survey,,,\n",
+    "total": CLEAN + "Total,156,17321,\n",
+    "repeated header": CLEAN.replace("Cy", HEADER + "Cy"),
+    "R's row names": CLEAN.removeprefix("name,"),
+    "quoted line end": CLEAN.replace("Dee", '"Dee;\nJr, ""D"""'),
+}
+
+
+@pytest.mark.parametrize("text", SAVED_AS.values(), ids=SAVED_AS)
+def test_a_table_reads_the_same_however_it_was_saved(read, text):
+    table = read(text)
+    assert [column.name for column in table.columns][1:] == ["age", "income", "smoker"]
+    assert values(table) == VALUES
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        RECORDS,
+        NUMBERS,
+        SAMPLES,
+        MARKERS,
+        "?,NA,3.5\n" + NUMBERS,
+        "s99,?,?,?\n" + SAMPLES,
+        "s99,<5,3.5,2\n" + SAMPLES,
+        "12 kg,3 cm,$4\n" + NUMBERS,
+        "D-1/3/90,4.5\nD-2/3/90,3.5\nD-4/3/90,5\n",
+        "red,y,?\nblue,n,y\nred,n,n\nblue,y,y\n",
+        "1,2,3\n4,5,6\n7,8,9\n",
+        "5\n3\n8\n",
+    ],
+)
+def test_a_table_without_a_header_keeps_its_first_record(read, text):
+    table = read(text)
+    assert not table.has_header
+    assert table.lines == list(range(1, text.count("\n") + 1))
+
+
+def test_a_title_without_a_header_is_left_out_with_a_warning(read):
+    with pytest.warns(UserWarning, match="line 1$"):
+        assert values(read("Survey,,,\n\n" + RECORDS)) == VALUES
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y\n1,2\n",
+        "y,value\n0,2\n1,3\n",
+        ",x\n0,2.5\n1,3.5\n",
+        "value\n1\n2\n",
+        "a,Na,b\n" + NUMBERS,
+        "# a,b,c\n" + NUMBERS,
+        "0,1,2,3,4,5,6,7,8,9\n" + MARKERS,
+        "102,155,156,170,201,233,250,290,311,340\n" + MARKERS,
+    ],
+)
+def test_a_row_that_cannot_be_a_record_is_the_header(read, text):
+    table = read(text)
+    assert table.has_header
+    assert table.lines[0] == 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "0,1,2\n" + NUMBERS,
+        "2019,2020,2021\n" + NUMBERS,
+        "400.5,410.5,420.5\n" + NUMBERS,
+        "sample,1.5,7.25,2\n" + SAMPLES,
+        ",1.5,7.25,2\n" + SAMPLES,
+        "s99,low,high,2\n" + SAMPLES,
+        "s99,refused,absent,?\n" + SAMPLES,
+        "s99,refused\ns1,3\ns2,4\n",
+        "ann@a.org,refused\nbob@b.org,3\ncy@c.org,4\n",
+    ],
+)
+def test_a_doubtful_first_row_is_left_to_the_user(read, text):
+    with pytest.raises(ValueError, match=r"line 1 .*--header.*--no-header"):
+        read(text)
+    assert read(text, header=True).lines[0] == 2
+    assert read(text, header=False).lines[0] == 1
+
+
+@pytest.mark.parametrize("title", ["30,10\n", "30,10,,,,,,,,\n"])
+def test_a_title_of_numbers_is_not_taken_for_a_record(read, title):
+    with pytest.raises(ValueError, match="--skip 1"):
+        read(title + MARKERS)
+    assert read(title + MARKERS, skip=1).lines == list(range(2, 32))
+
+
+CELLS = st.sampled_from(["", "?", "0", "1", "y", "n", "7", "-2.5", "1e3", "<5", "12 kg", "2020"])
+
+
+@given(st.lists(st.lists(CELLS, min_size=3, max_size=3), min_size=1, max_size=3))
+def test_no_record_is_ever_lost_or_taken_for_a_header(read, rows):
+    text = "".join(f"s{i + 50},{','.join(row)}\n" for i, row in enumerate(rows)) + SAMPLES
+    try:
+        outcome = read(text).lines
+    except ValueError as error:
+        outcome = "--no-header" in str(error)
+    assert outcome in (True, list(range(1, len(rows) + 31)))
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("", "no records"),
+        (HEADER, "no records"),
+        (CLEAN + "Eve,3\n", "line 6 has 2 cells"),
+        (CLEAN + "Eve,3,4,no,5\n", "line 6 has 5 cells"),
+        (CLEAN + '"Eve,3,4,no\n', "line 6 has a stray quote"),
+        ("a,b,c,a\n" + SAMPLES, "2 columns are named 'a'"),
+        ("a;b\n1.234;2\n5.678;3\n", "'1.234' in column 'a'.*--decimal"),
+        ("value\n1,5\n2,25\n3,5\n", "--separator"),
+        ("a,b,c\nkg,cm,s\n" + NUMBERS, "lines 1 and 2"),
+        (CLEAN.encode("utf-16"), "--encoding"),
+        (CLEAN.replace("Ann", "Zoë").encode("cp1252"), "--encoding"),
+    ],
+)
+def test_a_table_that_cannot_be_read_names_the_cause(read, text, cause):
+    with pytest.raises(ValueError, match=cause):
+        read(text)
+
+
+def test_options_settle_what_is_ambiguous(read):
+    assert values(read("a;b\n1.234;2\n5.678;3\n", decimal=","))[0] == [1234, 5678]
+    assert values(read("a;b\n1.234;2,5\n5.678;3\n"))[0] == [1234, 5678]
+    assert values(read("value\n1,5\n2,25\n", separator=";")) == [[1.5, 2.25]]
+    assert values(read(CLEAN.encode("utf-16"), encoding="utf-16")) == VALUES
+
+
+@pytest.mark.parametrize("cell", ["4S", "#DIV/0!", "$45", "inf", "(45)", "yes"])
+def test_a_stray_cell_does_not_turn_its_column_into_text(read, cell):
+    assert read(CLEAN.replace("45", cell)).columns[1].stray == 1
+
+
+def test_dates_are_text(read):
+    column = read("day,x\n01.03.2024,1\n02.03.2024,2\n").columns[0]
+    assert (column.values, column.stray) == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "expected"),
+    [
+        ("patientID", [5, 5, 90, 17], True),
+        ("zip code", [10115, 80331, 80331, 20095], True),
+        ("agent", ["007", "120", "120", "355"], True),
+        ("", [3, 0, 1, 2], True),
+        ("case", [1001, 1002, 1003, 1004], True),
+        ("userid", [81, 5, 420, 77], True),
+        ("tax", [123456789 + 1111 * i**2 for i in range(12)], True),
+        ("age", [31, 32, 33, 34], False),
+        ("income", [81000, 5200, 42000, 7700], False),
+        ("paid", [5, 5, 90, 17], False),
+        ("key", [0, 1, 1, 0], False),
+        ("index", [0.5, 1.5, 2.25, 3], False),
+    ],
+)
+def test_identifiers_are_told_from_measurements(read, name, cells, expected):
+    table = read(f"{name},x\n" + "".join(f"{cell},1.5\n" for cell in cells))
+    assert table.columns[0].is_identifier(first=True, alone=False) == expected
+
+
+def test_a_workbook_reads_as_it_is_shown(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["About these data"])
+    sheet = book.create_sheet("data")
+    sheet.append(["Survey"])
+    sheet.append([])
+    sheet.append(["id", "day", "note", "x", "flag"])
+    sheet.append([7, datetime.datetime(2024, 3, 1), "=1+1", 0.1, True])
+    sheet.append([12, datetime.datetime(2024, 3, 2), None, None, False])
+    sheet["A4"].number_format = sheet["A5"].number_format = "000"
+    book.save(path := tmp_path / "book.xlsx")
+    table = read_table(Source(path))
+    assert table.lines == [4, 5]
+    assert [column.cells.to_pylist() for column in table.columns] == [
+        ["007", "012"],
+        ["2024-03-01", "2024-03-02"],
+        ["=1+1", ""],
+        ["0.1", ""],
+        ["TRUE", "FALSE"],
+    ]
+    book.copy_worksheet(sheet)
+    book.save(path)
+    with pytest.raises(ValueError, match="--sheet"):
+        read_table(Source(path))
+    assert read_table(Source(path, sheet="data")).lines == [4, 5]
+
+
+def test_parquet_keeps_its_types_and_spreads_its_vectors(tmp_path):
+    stored = {
+        "hash": pa.array([2**64 - 1, 5], pa.uint64()),
+        "vote": pa.array(["y", None]).dictionary_encode(),
+        "v": [[0.5, 1.5], [2.5, 3.5]],
+        "bytes": [b"\x01", b"\xff"],
+    }
+    pq.write_table(pa.table(stored), path := tmp_path / "table.parquet")
+    table = read_table(Source(path))
+    assert [column.name for column in table.find("v,bytes")] == ["v[0]", "v[1]", "bytes[0]"]
+    np.testing.assert_equal(
+        values(table), [[2**64 - 1, 5], [1, np.nan], [0.5, 2.5], [1.5, 3.5], [1, 255]]
+    )
