@@ -4,9 +4,14 @@ import numpy as np
 
 from softvq._core.mdav import mdav
 from softvq._core.team import Team
+from softvq.privacy._anneal import anneal
+from softvq.privacy._blocks import blocks
+from softvq.privacy._order import ranks
 
 # Rows × groups × (columns + 4), of which a core does some 10⁹ a second.
 LIMITS = {"mdav": 5e11}
+START_WORK = 4e9  # what "auto" may spend on its start, or on a large table:
+BLOCK_GROUPS = 2048  # MDAV on blocks of up to this many groups
 
 
 def check_size(method: str, n_rows: int, n_columns: int, n_groups: int) -> None:
@@ -19,17 +24,55 @@ def check_size(method: str, n_rows: int, n_columns: int, n_groups: int) -> None:
         )
 
 
-def equal_size(n_rows: int, most: int) -> int:
-    """The size of groups that fill the table when there may be `most` of them."""
+def _group_size(n_rows: int, k: int, most: int) -> int:
+    """The size of equal groups that fill the table when there may be `most` of them."""
     size = n_rows // most
-    return size + (n_rows // size > most)
+    return k if most == n_rows // k else size + (n_rows // size > most)
 
 
 def by_mdav(
     points: np.ndarray, k: int, most: int, rng: np.random.Generator, team: Team
 ) -> np.ndarray:
-    size = k if most == len(points) // k else equal_size(len(points), most)
-    return mdav(points, np.array([0, len(points)]), size, team)
+    return mdav(points, np.array([0, len(points)]), _group_size(len(points), k, most), team)
 
 
-METHODS = {"auto": by_mdav, "mdav": by_mdav}
+def _by_mdav_in_blocks(
+    points: np.ndarray, k: int, most: int, rng: np.random.Generator, team: Team
+) -> np.ndarray:
+    """MDAV in linear time: on the whole table if it is small, else on blocks of nearby rows."""
+    n_rows, width = points.shape
+    size = _group_size(n_rows, k, most)
+    block_groups = max(BLOCK_GROUPS, int(START_WORK / n_rows / (width + 4)))
+    order, bounds = blocks(points, block_groups * size, size, rng)
+    labels = np.empty(n_rows, np.int64)
+    labels[order] = mdav(points[order], bounds, size, team)
+    return labels
+
+
+def by_annealing(
+    points: np.ndarray, k: int, most: int, rng: np.random.Generator, team: Team
+) -> np.ndarray:
+    distinct = ranks(points.T)
+    copies = np.bincount(distinct)
+    if copies.min() >= k and len(copies) <= most:
+        return distinct
+    if most < len(points) // k:
+        return anneal(points, _by_mdav_in_blocks(points, k, most, rng, team), k, most, rng, team)
+
+    # A common row takes part with 2k - 1 copies: a group, and all that another could borrow.
+    # The rest are a group of their own, or their groups would crowd out every other neighbour.
+    order = np.argsort(distinct, kind="stable")
+    copy = np.empty_like(order)
+    copy[order] = np.arange(len(order)) - np.repeat(np.cumsum(copies) - copies, copies)
+    active = (copy < 2 * k - 1) | (copies[distinct] < 3 * k - 1)
+    if not active.all():
+        points = points[active]
+    most = len(points) // k
+    labels = distinct + most
+    labels[active] = anneal(
+        points, _by_mdav_in_blocks(points, k, most, rng, team), k, most, rng, team
+    )
+    return np.unique(labels, return_inverse=True)[1]
+
+
+METHODS = {"auto": by_annealing, "mdav": by_mdav}

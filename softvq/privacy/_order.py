@@ -1,6 +1,7 @@
 """Orders of rows that depend on their content alone, never on where they stood."""
 
 from collections.abc import Iterable
+from hashlib import blake2b
 
 import numpy as np
 
@@ -31,6 +32,5 @@ def content_key(values: np.ndarray) -> np.ndarray:
         return values
     if values.dtype.kind == "f" and values.itemsize <= 8:
         return values.astype(np.float64).view(np.int64)
-    texts = [repr(value) for value in values.tolist()]
-    place = {text: index for index, text in enumerate(sorted(set(texts)))}
-    return np.array([place[text] for text in texts])
+    digests = (blake2b(repr(value).encode(), digest_size=8).digest() for value in values)
+    return np.fromiter(map(int.from_bytes, digests), np.uint64, len(values))

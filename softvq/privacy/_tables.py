@@ -114,6 +114,8 @@ class FrameTable:
 
     def key(self, at: int) -> np.ndarray:
         column = self.frame.iloc[:, at]
+        if column.dtype.kind in "biumM":
+            return column.factorize(sort=True)[0]
         plain = isinstance(column.dtype, np.dtype)
         return content_key(column.to_numpy() if plain else column.astype(object).to_numpy())
 
