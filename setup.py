@@ -9,6 +9,7 @@ from setuptools.command.build_ext import build_ext
 
 CORE = Path("softvq/_core")
 SIMD = CORE / "simd"
+RUNTIME = Path("build/cython/_runtime.c")  # Cython's memoryview code, compiled once for all
 
 
 class BuildExt(build_ext):
@@ -38,7 +39,8 @@ def extension(source):
 
 setup(
     ext_modules=cythonize(
-        [extension(source) for source in sorted(CORE.glob("*.pyx"))],
+        [extension(source) for source in [*sorted(CORE.glob("*.pyx")), RUNTIME]],
+        shared_utility_qualified_name="softvq._core._runtime",
         build_dir="build/cython",
         compiler_directives={
             "language_level": 3,

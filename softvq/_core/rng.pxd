@@ -22,3 +22,14 @@ cdef inline double random_unit(uint64_t* state) noexcept nogil:
 cdef inline Py_ssize_t random_below(uint64_t* state, Py_ssize_t limit) noexcept nogil:
     """Uniform in [0, limit), for a limit under 2**32."""
     return <Py_ssize_t>(((random_bits(state) >> 32) * <uint64_t>limit) >> 32)
+
+
+cdef inline double decay(double x) noexcept nogil:
+    """About exp(-x) for x from 0 to 32, with the same bits on every platform."""
+    x = 1 - x / 64
+    x *= x
+    x *= x
+    x *= x
+    x *= x
+    x *= x
+    return x * x

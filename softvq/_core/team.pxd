@@ -2,6 +2,10 @@ from libc.stdint cimport int64_t
 
 
 cdef class Job:
+    cdef int64_t stopping
+    cdef object interruption
+
+    cdef bint interrupted(self, int worker) noexcept nogil
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil
 
 

@@ -41,6 +41,17 @@ cdef class Job:
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
         pass
 
+    cdef bint interrupted(self, int worker) noexcept nogil:
+        """Whether to give up after Ctrl-C. An item that may take long should ask now and then."""
+        if worker == 0 and not svq_load(&self.stopping):
+            with gil:
+                try:
+                    PyErr_CheckSignals()
+                except BaseException as error:
+                    self.interruption = error
+                    svq_swap(&self.stopping, 1)
+        return svq_load(&self.stopping)
+
 
 cdef class Team:
     """The calling thread, worker 0, and `size - 1` others, started when a job is worth it."""
@@ -71,8 +82,7 @@ cdef class Team:
         cdef double total = count * cost
         cdef double task = LONGEST_TASK
         cdef bint shared = total > WORTH_SHARING and self.bells != NULL and not self.dismissed
-        cdef bint more = True
-        cdef int64_t done
+        cdef int64_t done = 0
         if self.size > 1 and count > 1 and self.bells == NULL and total > WORTH_HIRING:
             self.hire()
             shared = True
@@ -83,23 +93,25 @@ cdef class Team:
         if shared:
             svq_swap(&self.is_open, 1)
             self.ring()
-        try:
-            while more:
-                with nogil:
+        with nogil:
+            while self.take(0):
+                done += self.grain
+                if done * cost > 2 * LONGEST_TASK:
                     done = 0
-                    while more and done * cost < 2 * LONGEST_TASK:
-                        more = self.take(0)
-                        done += self.grain
-                PyErr_CheckSignals()
-        finally:
+                    if job.interrupted(0):
+                        break
             if shared:
                 # The job's memory is the caller's: nobody may still be in it when we return.
-                with nogil:
-                    svq_swap(&self.cursor, count)
-                    svq_swap(&self.is_open, 0)
-                    while svq_load(&self.inside):
-                        svq_relax()
-        return 0
+                svq_swap(&self.cursor, count)
+                svq_swap(&self.is_open, 0)
+                while svq_load(&self.inside):
+                    svq_relax()
+                    done += 1
+                    if done % (16 * SPINS) == 0:
+                        job.interrupted(0)
+        if job.stopping:
+            raise job.interruption
+        return PyErr_CheckSignals()
 
     cdef int hire(self) except -1:
         cdef int worker

@@ -1,0 +1,21 @@
+import numpy as np
+
+from softvq._core.search import Scorer
+from softvq._core.team import Team
+
+class Hamming(Scorer):
+    def __init__(self, codes: np.ndarray) -> None: ...
+
+class HammingByRow(Scorer):
+    def __init__(self, codes: np.ndarray) -> None: ...
+
+class Soft(Scorer):
+    def __init__(
+        self,
+        centroids: np.ndarray,
+        team: Team,
+        *,
+        gapped: bool = False,
+        exact: bool = False,
+        sparse: bool = False,
+    ) -> None: ...

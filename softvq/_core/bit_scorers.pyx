@@ -1,0 +1,194 @@
+"""Scorers for rows of bits. Their scores are integers, equal on every instruction set."""
+
+from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t
+
+from softvq._core.cpu cimport (
+    COLUMN_BLOCK,
+    LANES,
+    WEIGHT_INDEX,
+    WEIGHT_STRIDE,
+    RowList,
+    count_bits,
+)
+from softvq._core.scratch cimport Scratch
+from softvq._core.search cimport Scorer, Work
+from softvq._core.team cimport Job, Team
+
+import numpy as np
+
+cdef double LEVELS = 127
+# Adding and subtracting these rounds to a whole number, and to a multiple of 2**-32.
+cdef double TO_WHOLE = 1.5 * 2.0**52, TO_FINE = 1.5 * 2.0**20
+
+
+cdef class Hamming(Scorer):
+    """Binary codevectors, by popcount over tiles of rows."""
+
+    cdef const uint32_t[:, ::1] codes
+    cdef int words
+
+    def __init__(self, codes):
+        self.codes, self.words = codes, codes.shape[1]
+        self.prepare(len(codes), 32 * self.words)
+        self.room, self.cost = LANES * 8 * self.words, self.words * self.k.hamming_cost
+
+    cdef void load(self, Work* work) noexcept nogil:
+        self.k.load_bits(<RowList>work.rows, self.words, work.lanes, work.tile)
+
+    cdef void score(self, Work* work, const int32_t* ids, int n) noexcept nogil:
+        self.k.hamming(work.tile, self.words, work.lanes, &self.codes[0, 0], ids, n, work.scores)
+
+
+cdef class HammingByRow(Scorer):
+    """Binary codevectors, with the lanes across them: for a few rows, or for all distances."""
+
+    cdef const uint32_t[:, ::1] columns
+    cdef int words
+
+    def __init__(self, codes):
+        self.columns, self.words = np.ascontiguousarray(codes.T), codes.shape[1]
+        self.prepare(len(codes), 32 * self.words)
+        self.room, self.cost = 4 * self.size, 4 * self.words * self.k.hamming_cost
+
+    cdef void focus(self, Work* work, int lane) noexcept nogil:
+        self.k.hamming_columns(
+            &self.columns[0, 0], self.size, self.words, <const uint32_t*>work.rows[lane],
+            self.size, <int32_t*>work.tile,
+        )
+
+    cdef double exact(self, Work* work, int lane, Py_ssize_t j) noexcept nogil:
+        return (<int32_t*>work.tile)[j]
+
+    cdef void rank(self, Work* work, const int32_t* ids, Py_ssize_t n) noexcept nogil:
+        cdef int lane
+        for lane in range(work.lanes):
+            self.focus(work, lane)
+            self.rank_row(work, lane, <int32_t*>work.tile)
+
+
+cdef class Soft(Scorer):
+    """Centroids in [0, 1], by a product of bytes.
+
+    For a row x of bits, |x - c|^2 = |c|^2 + the sum of 1 - 2c over the set bits. With gaps, it is
+    the sum of (1 - c)^2 over the known ones and of c^2 over the known zeros. These slopes are
+    rounded to LEVELS steps a unit, which is exact for binary centroids. With `exact`, close calls
+    are decided by slopes in steps of 2**-32. With `sparse`, the same scores come from adding up
+    the codebook's columns at a row's set bits.
+    """
+
+    cdef int words, dim
+    cdef bint gapped, sparse
+    cdef int8_t[::1] weights
+    cdef int32_t[::1] bias
+    cdef double[:, ::1] fine  # the slopes, then the constant and the sums of the rounding errors
+    cdef int64_t margin
+
+    def __init__(self, centroids, Team team, *, gapped=False, exact=False, sparse=False):
+        cdef Py_ssize_t size = len(centroids), padded = size + COLUMN_BLOCK - 1 & -COLUMN_BLOCK
+        cdef Rounding job = Rounding()
+        self.dim, self.gapped, self.sparse = centroids.shape[1], gapped, sparse
+        self.words = (self.dim + 31) // 32 * (2 if gapped else 1)
+        self.prepare(size, 2 * 128 * <int64_t>self.dim)  # half of it is room for a handicap
+        self.levels, self.cost = LEVELS, self.words * self.k.dot_cost
+        self.room = 4 * (padded + 32 * self.words + 4) if sparse else LANES * WEIGHT_STRIDE(self.words)
+        self.bias = np.zeros(padded, np.int32)
+        count = (padded if sparse else size) * WEIGHT_STRIDE(self.words)
+        buffer = np.zeros(count + 64, np.int8)
+        self.weights = buffer[-buffer.ctypes.data % 64:]
+        self.fine = fine = np.empty((size, 32 * self.words + 8)) if exact else None
+        job.scorer, job.centroids = self, centroids
+        job.scratch = Scratch(team.size, 9 * 32 * self.words)
+        team.run(job, size, 32 * self.words)
+        if exact:
+            errors = fine[:, 32 * self.words + 1:32 * self.words + 3].max(axis=0).sum()
+            if errors > 0:
+                self.margin, self.spare_keys = int(errors) + 1, 7
+
+    cdef void fill(self, Py_ssize_t j, const double* c, double* slopes) noexcept nogil:
+        cdef int width = 32 * self.words, dim = self.dim, b, i
+        cdef int8_t* rounded = <int8_t*>(slopes + width)
+        cdef int8_t* out
+        cdef double constant = 0
+        if self.gapped:
+            for b in range(dim):
+                slopes[b], slopes[width // 2 + b] = (1 - c[b]) * (1 - c[b]), c[b] * c[b]
+        else:
+            constant = self.k.square_gap(c, 1, c, 0, dim)
+            for b in range(dim):
+                slopes[b] = 1 - 2 * c[b]
+        for b in range(width):
+            rounded[b] = <int8_t><int>(LEVELS * slopes[b] + TO_WHOLE - TO_WHOLE)
+        self.bias[j] = <int32_t>(LEVELS * constant + 0.5)
+        if self.sparse:
+            out = &self.weights[j // COLUMN_BLOCK * COLUMN_BLOCK * width + j % COLUMN_BLOCK]
+            for b in range(width):
+                out[b * COLUMN_BLOCK] = rounded[b]
+        else:
+            out = &self.weights[j * WEIGHT_STRIDE(self.words)]
+            for b in range(0, width, 32):
+                for i in range(32):
+                    out[b + WEIGHT_INDEX(i)] = rounded[b + i]
+        if self.fine is not None:
+            self.fill_fine(j, slopes, rounded, constant)
+
+    cdef void fill_fine(
+        self, Py_ssize_t j, const double* slopes, const int8_t* rounded, double constant
+    ) noexcept nogil:
+        cdef int width = 32 * self.words, b
+        cdef double* fine = &self.fine[j, 0]
+        cdef double error = LEVELS * constant - self.bias[j]
+        cdef double over = max(error, 0), under = max(-error, 0)
+        for b in range(width):
+            fine[b] = slopes[b] + TO_FINE - TO_FINE
+            error = LEVELS * fine[b] - rounded[b]
+            over += max(error, 0)
+            under += max(-error, 0)
+        fine[width], fine[width + 1], fine[width + 2] = constant, over, under
+
+    cdef void load(self, Work* work) noexcept nogil:
+        self.k.load_bytes(<RowList>work.rows, self.words, work.lanes, work.tile)
+
+    cdef void score(self, Work* work, const int32_t* ids, int n) noexcept nogil:
+        self.k.dot(
+            work.tile, self.words, work.lanes, &self.weights[0], &self.bias[0], ids, n, work.scores
+        )
+
+    cdef void rank(self, Work* work, const int32_t* ids, Py_ssize_t n) noexcept nogil:
+        cdef int32_t* scores = <int32_t*>work.tile
+        cdef int32_t* bits = scores + self.bias.shape[0]
+        cdef int lane, n_set
+        if not self.sparse:
+            Scorer.rank(self, work, ids, n)
+            return
+        for lane in range(work.lanes):
+            n_set = self.k.list_bits(<const uint32_t*>work.rows[lane], self.words, bits)
+            self.k.sparse_dot(
+                bits, n_set, &self.weights[0], &self.bias[0], 32 * self.words,
+                self.bias.shape[0], scores,
+            )
+            self.rank_row(work, lane, scores)
+
+    cdef int64_t reach(self, Work* work, int lane, int64_t score) noexcept nogil:
+        # Each set bit, and the bias, errs by at most half a step in each of the two scores.
+        cdef int64_t set_bits = 0
+        cdef int w
+        for w in range(self.words):
+            set_bits += count_bits((<const uint32_t*>work.rows[lane])[w])
+        return score + min(self.margin, set_bits + 2)
+
+    cdef double exact(self, Work* work, int lane, Py_ssize_t j) noexcept nogil:
+        cdef const double* fine = &self.fine[j, 0]
+        return fine[32 * self.words] + self.k.masked_sum(
+            <const uint32_t*>work.rows[lane], self.words, fine
+        )
+
+
+cdef class Rounding(Job):
+    cdef Soft scorer
+    cdef const double[:, ::1] centroids
+    cdef Scratch scratch
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
+        cdef Py_ssize_t j
+        for j in range(start, stop):
+            self.scorer.fill(j, &self.centroids[j, 0], <double*>self.scratch.of(worker))

@@ -1,0 +1,16 @@
+from collections.abc import Callable
+
+import numpy as np
+
+from softvq._core.rows import Rows
+from softvq._core.team import Team
+
+def merge_until(
+    rows: Rows,
+    order: np.ndarray,
+    size: int,
+    binary: bool,
+    gapped: bool,
+    team: Team,
+    progress: Callable[[int, int], object],
+) -> tuple[np.ndarray, np.ndarray]: ...

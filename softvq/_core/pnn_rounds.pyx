@@ -1,0 +1,149 @@
+"""Exact PNN for soft or real centroids, in about O(N^2) time and O(N) memory.
+
+A merge never brings a third cluster closer, so two clusters that are each other's cheapest partner
+are merged by the full search too, sooner or later. Each round merges all such pairs, then finds
+partners for a batch of clusters at once, at the speed of a matrix product. Sorting by cost gives
+the full search's order.
+"""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport int32_t, uint8_t
+
+from softvq._core.clusters cimport Clusters
+from softvq._core.cpu cimport BLOCK, LANES
+from softvq._core.real_scorer cimport Euclid
+from softvq._core.rows cimport Rows
+from softvq._core.scratch cimport Scratch
+from softvq._core.team cimport Team
+
+import numpy as np
+
+
+cdef class Rounds(Clusters):
+    cdef Euclid rough
+    cdef Scratch scratch
+    cdef int32_t[::1] alive, queries, heir
+    cdef uint8_t[::1] fresh, changed
+    cdef float[::1] shares
+    cdef Py_ssize_t n_alive, n_queries, lanes
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
+        cdef Py_ssize_t t
+        for t in range(start, stop):
+            self.find_partners(
+                &self.queries[t * self.lanes],
+                min(self.lanes, self.n_queries - t * self.lanes),
+                <float*>self.scratch.of(worker),
+            )
+
+    cdef void find_partners(self, const int32_t* queries, int lanes, float* scores) noexcept nogil:
+        # The float32 product gives a lower bound of each cost; see `Euclid` for its error.
+        cdef float* tile = scores + BLOCK * LANES
+        cdef float shares[LANES]
+        cdef float slack[LANES]
+        cdef float least[LANES]
+        cdef float limit[LANES]
+        cdef double to_rough = self.rough.growth * self.rough.scale * self.rough.scale, cost
+        cdef int dim = self.rows.dim, lane, c, n, j
+        cdef Py_ssize_t at = 0
+        cdef const int32_t* ids
+        cdef int32_t a
+        for lane in range(LANES):
+            a = queries[min(lane, lanes - 1)]
+            shares[lane], limit[lane] = self.shares[a], INFINITY
+            slack[lane] = 9 * self.rough.rounding * self.rough.codes[a, dim] + 1e-30
+            if lane < lanes:
+                self.best[a], self.fresh[a] = INFINITY, True
+                tile[dim * LANES + lane] = self.rough.codes[a, dim]
+                for c in range(dim):
+                    tile[c * LANES + lane] = <float>-0.5 * self.rough.codes[a, c]
+        while at < self.n_alive:
+            ids, n = &self.alive[at], min(<Py_ssize_t>BLOCK, self.n_alive - at)
+            self.rough.k.real_dot(tile, dim, lanes, &self.rough.codes[0, 0], ids, n, scores)
+            self.rough.k.ward_bounds(scores, n, lanes, ids, &self.shares[0], shares, slack, least)
+            for lane in range(lanes):
+                if least[lane] > limit[lane]:
+                    continue
+                a = queries[lane]
+                for j in range(n):
+                    if scores[j * LANES + lane] <= limit[lane] and ids[j] != a:
+                        cost = self.cost(a, ids[j])
+                        if cost < self.best[a]:
+                            self.best[a], self.partner[a] = cost, ids[j]
+                            limit[lane] = <float>(cost * to_rough + 1e-37)
+            at += n
+
+    cdef Py_ssize_t merge_pairs(self) noexcept nogil:
+        cdef Py_ssize_t before = self.merged, i
+        cdef int32_t a, b
+        for i in range(self.n_alive):
+            a = self.alive[i]
+            b = self.partner[a]
+            self.changed[a] = self.weights[a] == 0
+            if a < b and self.fresh[a] and self.fresh[b] and self.partner[b] == a:
+                self.merge(a, b, self.best[a])
+                self.heir[b], self.changed[a], self.fresh[a] = a, True, False
+                self.shares[a] = 1 / self.weights[a]
+                self.rough.fill(a, &self.sums[a, 0], self.weights[a])
+        return self.merged - before
+
+    cdef void list_stale(self, bint everyone) noexcept nogil:
+        cdef Py_ssize_t count = self.n_alive, i
+        cdef int32_t a, b
+        self.n_alive = self.n_queries = 0
+        for i in range(count):
+            a = self.alive[i]
+            if self.weights[a] == 0:
+                continue
+            self.alive[self.n_alive] = a
+            self.n_alive += 1
+            if self.fresh[a] and self.changed[self.partner[a]]:
+                # No cost has fallen, so a partner that grew at no extra cost is still the best.
+                self.partner[a] = b = self.heir[self.partner[a]]
+                self.fresh[a] = self.cost(a, b) <= self.best[a]
+            if everyone or not self.fresh[a]:
+                self.queries[self.n_queries] = a
+                self.n_queries += 1
+
+
+def merge_all(Rows rows, order, Team team, progress):
+    """All merges, as pairs of cluster numbers and their costs, in the full search's order."""
+    cdef Rounds job = Rounds()
+    cdef Py_ssize_t n = rows.size, merged, batch, i
+    job.prepare(rows, order)
+    job.rough = Euclid(job.points, False)
+    job.weigh()
+    job.scratch = Scratch(team.size, 4 * LANES * (BLOCK + rows.dim + 1))
+    job.alive, job.heir = np.arange(n, dtype=np.int32), np.arange(n, dtype=np.int32)
+    job.queries = queries = np.arange(n, dtype=np.int32)
+    job.fresh, job.changed = np.zeros(n, np.uint8), np.zeros(n, np.uint8)
+    job.shares = (1 / np.asarray(job.weights)).astype(np.float32)
+    job.n_alive = job.n_queries = n
+    best = np.asarray(job.best)
+    while job.n_alive > 1:
+        job.lanes = min(<Py_ssize_t>LANES, (job.n_queries // team.size + 16) & ~15)
+        team.run(
+            job,
+            (job.n_queries + job.lanes - 1) // job.lanes,
+            job.lanes * job.n_alive * (0.1 + job.rough.cost),
+        )
+        merged = job.merge_pairs()
+        job.list_stale(False)
+        if merged == 0 and job.n_queries == 0:  # rounding has bent the rule above
+            job.list_stale(True)
+        # Clusters around a hub lose their partner in every round. Those that are far from
+        # merging can wait, which keeps the searches in proportion to the merges.
+        batch = 2 * LANES + 3 * merged & -(2 * LANES)
+        if merged and job.n_queries > batch:
+            waiting = queries[:job.n_queries]
+            queries[:batch] = waiting[np.argpartition(best[waiting], batch)[:batch]]
+            job.n_queries = batch
+        progress(job.merged, n - 1)
+    # Rounding must not sort a merge before one that it builds on.
+    best[:] = 0
+    for i in range(n - 1):
+        job.costs[i] = max(job.costs[i], job.best[job.pairs[i, 0]], job.best[job.pairs[i, 1]])
+        job.best[job.pairs[i, 0]] = job.costs[i]
+    pairs, costs = np.asarray(job.pairs), np.asarray(job.costs)
+    sequence = np.lexsort((pairs[:, 1], pairs[:, 0], costs))
+    return pairs[sequence], costs[sequence]

@@ -1,0 +1,12 @@
+from softvq._core.search cimport Scorer
+
+
+cdef class Euclid(Scorer):
+    cdef const double[:, :] centroids  # each row is contiguous
+    cdef const double[::1] centre
+    cdef float[:, ::1] codes
+    cdef double scale, rounding, growth, slack
+    cdef int dim
+    cdef bint single
+
+    cdef void fill(self, Py_ssize_t j, const double* sums, double weight) noexcept nogil

@@ -1,0 +1,19 @@
+import numpy as np
+
+class Rows:
+    @property
+    def size(self) -> int: ...
+    @property
+    def dim(self) -> int: ...
+    @property
+    def width(self) -> int: ...
+
+class BitRows(Rows):
+    def __init__(self, words: np.ndarray, dim: int, weights: np.ndarray | None = None) -> None: ...
+
+class GappedRows(BitRows): ...
+
+class RealRows(Rows):
+    def __init__(
+        self, as_bytes: np.ndarray, dim: int, weights: np.ndarray | None = None
+    ) -> None: ...

@@ -1,0 +1,280 @@
+"""Nearest-codevector search, a tile of rows at a time, for any kind of scorer.
+
+A scorer is a codebook made ready for one kernel. Where its scores are rough (`spare_keys` > 0)
+they only nominate candidates: all that are within `reach` of the best are measured again exactly,
+so the answer does not depend on the kernel's rounding. Ties go to the lowest index.
+"""
+
+from libc.math cimport INFINITY
+from libc.stdint cimport INT32_MAX, INT32_MIN, INT64_MAX, int32_t, int64_t
+
+from softvq._core.cells cimport Cells
+from softvq._core.cpu cimport BLOCK, LANES, active, prefetch
+from softvq._core.rows cimport Rows
+from softvq._core.scratch cimport Scratch
+from softvq._core.team cimport Job, Team
+
+import numpy as np
+
+cdef int64_t ONE = <int64_t>1 << 32  # a score of 1 in a key
+
+
+cdef inline void insert(int64_t* keys, int depth, int64_t key) noexcept nogil:
+    cdef int i = depth - 1
+    if key < keys[i]:
+        while i > 0 and keys[i - 1] > key:
+            keys[i] = keys[i - 1]
+            i -= 1
+        keys[i] = key
+
+
+cdef class Scorer:
+    cdef int prepare(self, Py_ssize_t size, int64_t largest_score) except -1:
+        self.k, self.size, self.levels = active(), size, 1
+        self.every = np.arange(size, dtype=np.int32)
+        # A kernel's 32-bit key holds the index below the score. A codebook with more indices
+        # than fit is searched span by span.
+        self.index_bits = self.up = min(24, 31 - int(largest_score + 1).bit_length())
+        return 0
+
+    cdef void load(self, Work* work) noexcept nogil:
+        """Lay the rows out in the tile."""
+
+    cdef void score(self, Work* work, const int32_t* ids, int n) noexcept nogil:
+        """Score the tile against up to BLOCK codevectors."""
+
+    cdef void rank(self, Work* work, const int32_t* ids, Py_ssize_t n) noexcept nogil:
+        """Set each row's keys to the best of the n codevectors `ids`."""
+        cdef int32_t mask = (1 << self.index_bits) - 1, key
+        cdef Py_ssize_t span = 0, end, j
+        cdef int depth = work.depth, lane, level, count
+        cdef int64_t wide
+        self.load(work)
+        while span < n:
+            j, end = span, min(n, span + mask + 1)
+            for lane in range(depth * LANES):
+                work.best[lane] = INT32_MAX
+            while j < end:
+                count = min(<Py_ssize_t>BLOCK, end - j)
+                self.score(work, ids + j, count)
+                if j == 0 and work.handicap:
+                    for lane in range(work.lanes):
+                        work.scores[lane] += work.handicap
+                self.k.select(
+                    work.scores, count, work.lanes, self.up, mask, j - span, depth, work.best
+                )
+                j += count
+            for level in range(depth):
+                for lane in range(work.lanes):
+                    key, wide = work.best[level * LANES + lane], INT64_MAX
+                    if level < end - span:
+                        wide = ((key & ~mask) >> self.up) * ONE + ids[span + (key & mask)]
+                    if span == 0:
+                        work.keys[lane * depth + level] = wide
+                    else:
+                        insert(work.keys + lane * depth, depth, wide)
+            span = end
+
+    cdef void rank_row(self, Work* work, int lane, const int32_t* scores) noexcept nogil:
+        """Set one row's keys from its scores against the whole codebook."""
+        cdef int32_t mask = (1 << self.up) - 1, key
+        cdef int64_t* keys = work.keys + lane * work.depth
+        cdef Py_ssize_t span = 0
+        cdef int level, count
+        for level in range(work.depth):
+            keys[level] = INT64_MAX
+        while span < self.size:
+            key, count = INT32_MIN, min(self.size - span, mask + 1)
+            for level in range(min(work.depth, count)):
+                key = self.k.next_key(scores + span, count, self.up, key)
+                insert(keys, work.depth, (key >> self.up) * ONE + span + (key & mask))
+            span += count
+
+    cdef int64_t reach(self, Work* work, int lane, int64_t score) noexcept nogil:
+        """The highest rough score of a codevector that may be as near as one with `score`."""
+
+    cdef void focus(self, Work* work, int lane) noexcept nogil:
+        """Get ready to call `exact` on this row."""
+
+    cdef double exact(self, Work* work, int lane, Py_ssize_t j) noexcept nogil:
+        """The true distance from a row to codevector j."""
+
+
+cdef class Search(Job):
+    cdef Scorer scorer
+    cdef Rows rows
+    cdef Scratch scratch
+    cdef int k, depth
+    cdef int32_t* labels
+    cdef double* distances
+    cdef Cells cells  # if given, each cell's rows meet only its candidates
+    cdef const int32_t* candidates
+    cdef const int32_t* lengths
+    cdef const double* handicaps
+    cdef Py_ssize_t listed
+
+    cdef object launch(self, Scorer scorer, Rows rows, int k, bint measure, double pairs, Team team):
+        cdef int depth = k + scorer.spare_keys
+        cdef int32_t[:, ::1] label_view
+        cdef double[:, ::1] distance_view
+        self.scorer, self.rows, self.k = scorer, rows, k
+        self.depth = depth if depth <= 2 else depth + 3 & ~3
+        self.scratch = Scratch(
+            team.size, LANES * (4 * BLOCK + 12 * self.depth) + 8 * (k + 8) + scorer.room
+        )
+        label_view = labels = np.empty((rows.size, k), np.int32)
+        self.labels, distances = &label_view[0, 0], None
+        if measure:
+            distance_view = distances = np.empty((rows.size, k))
+            self.distances = &distance_view[0, 0]
+        team.run(
+            self,
+            (rows.size + LANES - 1) // LANES,
+            min(rows.size, <Py_ssize_t>LANES) * (5 + pairs * (scorer.cost + 0.01 * self.depth)),
+        )
+        return labels, distances
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
+        cdef Py_ssize_t at = start * LANES, end = min(stop * LANES, self.rows.size)
+        cdef Py_ssize_t cell = 0, n = self.scorer.size, i
+        cdef const int32_t* ids = &self.scorer.every[0]
+        cdef double* found
+        cdef Work work
+        cdef int lane
+        work.depth, work.handicap = self.depth, 0
+        work.scores = <int32_t*>self.scratch.of(worker)
+        work.best = work.scores + BLOCK * LANES
+        work.keys = <int64_t*>(work.best + self.depth * LANES)
+        found = <double*>(work.keys + self.depth * LANES)
+        work.tile = found + (self.k + 7 & ~7)
+        while at < end:
+            work.lanes = min(<Py_ssize_t>LANES, end - at)
+            if self.cells is None:
+                for lane in range(LANES):
+                    work.rows[lane] = self.rows.row(at + min(lane, work.lanes - 1))
+            else:
+                cell = self.cell_at(at, cell)
+                work.lanes = min(<Py_ssize_t>work.lanes, self.cells.first[cell + 1] - at)
+                for lane in range(LANES):
+                    work.rows[lane] = self.rows.row(self.cells.members[at + min(lane, work.lanes - 1)])
+                for i in range(at + work.lanes, min(end, at + 2 * work.lanes)):
+                    prefetch(self.rows.row(self.cells.members[i]))
+                ids = self.candidates + cell * self.listed
+                n = self.listed if self.lengths == NULL else self.lengths[cell]
+                if self.handicaps != NULL:
+                    work.handicap = <int32_t>(self.handicaps[cell] * self.scorer.levels)
+            self.scorer.rank(&work, ids, n)
+            for lane in range(work.lanes):
+                if self.scorer.spare_keys:
+                    self.verify(&work, lane, ids, n, (at + lane) * self.k, found)
+                else:
+                    self.report(work.keys + lane * self.depth, (at + lane) * self.k)
+            at += work.lanes
+
+    cdef inline Py_ssize_t cell_at(self, Py_ssize_t place, Py_ssize_t low) noexcept nogil:
+        cdef Py_ssize_t high = self.cells.size, middle
+        if self.cells.first[low + 1] > place:
+            return low
+        if self.cells.first[low + 2] > place:
+            return low + 1
+        while high - low > 1:
+            middle = (low + high) // 2
+            if self.cells.first[middle] <= place:
+                low = middle
+            else:
+                high = middle
+        return low
+
+    cdef inline void report(self, const int64_t* keys, Py_ssize_t out) noexcept nogil:
+        cdef int i
+        for i in range(self.k):
+            self.labels[out + i] = <int32_t>keys[i]
+            if self.distances != NULL:
+                self.distances[out + i] = (keys[i] >> 32) / self.scorer.levels
+
+    cdef inline void verify(
+        self, Work* work, int lane, const int32_t* ids, Py_ssize_t n, Py_ssize_t out, double* found
+    ) noexcept nogil:
+        cdef const int64_t* keys = work.keys + lane * self.depth
+        cdef int64_t reach = self.scorer.reach(work, lane, keys[self.k - 1] >> 32)
+        cdef int32_t* labels = self.labels + out
+        cdef Py_ssize_t rivals = self.k, r, i
+        cdef double distance
+        cdef int32_t j
+        while rivals < min(n, <Py_ssize_t>self.depth) and keys[rivals] >> 32 <= reach:
+            rivals += 1
+        if rivals == 1 and self.distances == NULL:
+            labels[0] = <int32_t>keys[0]
+            return
+        cdef bint listed = rivals < self.depth  # else more may be in reach than were kept
+        for i in range(self.k):
+            found[i], labels[i] = INFINITY, INT32_MAX
+        self.scorer.focus(work, lane)
+        for r in range(rivals if listed else n):
+            j = <int32_t>keys[r] if listed else ids[r]
+            distance, i = self.scorer.exact(work, lane, j), self.k
+            while i > 0 and (
+                distance < found[i - 1] or (distance == found[i - 1] and j < labels[i - 1])
+            ):
+                i -= 1
+                if i + 1 < self.k:
+                    found[i + 1], labels[i + 1] = found[i], labels[i]
+            if i < self.k:
+                found[i], labels[i] = distance, j
+        if self.distances != NULL:
+            for i in range(self.k):
+                self.distances[out + i] = found[i]
+
+
+def nearest(Scorer scorer, Rows rows, Team team, int k=1, bint measure=False):
+    """The k nearest codevectors of each row, and with `measure` their distances; both n x k."""
+    cdef Search job = Search()
+    return job.launch(scorer, rows, k, measure, scorer.size, team)
+
+
+def nearest_listed(
+    Scorer scorer,
+    Rows rows,
+    Cells cells,
+    const int32_t[:, ::1] candidates,
+    Team team,
+    int k=1,
+    const int32_t[::1] lengths=None,
+    const double[::1] handicaps=None,
+):
+    """The k nearest among the candidates of each row's cell, in the order of `cells.order`.
+
+    Only the first `lengths[cell]` candidates count. A cell's first candidate is taken to be
+    `handicaps[cell]` farther than it is. The scorer must be one that works by tiles.
+    """
+    cdef Search job = Search()
+    job.cells, job.candidates, job.listed = cells, &candidates[0, 0], candidates.shape[1]
+    job.lengths = NULL if lengths is None else <int32_t*>&lengths[0]
+    job.handicaps = NULL if handicaps is None else <double*>&handicaps[0]
+    return job.launch(scorer, rows, k, False, job.listed, team)[0]
+
+
+cdef class Table(Job):
+    cdef Scorer scorer
+    cdef Rows rows
+    cdef Scratch scratch
+    cdef double[:, ::1] out
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
+        cdef Py_ssize_t i, j
+        cdef Work work
+        work.tile = self.scratch.of(worker)
+        for i in range(start, stop):
+            work.rows[0] = self.rows.row(i)
+            self.scorer.focus(&work, 0)
+            for j in range(self.scorer.size):
+                self.out[i, j] = self.scorer.exact(&work, 0, j)
+
+
+def all_distances(Scorer scorer, Rows rows, Team team):
+    """The distance from every row to every codevector."""
+    cdef Table job = Table()
+    job.scorer, job.rows, job.scratch = scorer, rows, Scratch(team.size, scorer.room)
+    job.out = out = np.empty((rows.size, scorer.size))
+    team.run(job, rows.size, scorer.size * (3 + 10 * scorer.cost))
+    return out

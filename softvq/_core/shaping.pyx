@@ -1,0 +1,136 @@
+"""What the methods do to centroids between two passes."""
+
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+
+from softvq._core.cpu cimport Kernels, active
+from softvq._core.rng cimport random_bits, scramble
+from softvq._core.team cimport Job, Team
+
+import numpy as np
+
+
+cdef class Perturbation(Job):
+    cdef double[:, ::1] centroids
+    cdef const double[::1] amplitudes
+    cdef uint64_t seed
+    cdef bint clip
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
+        cdef Py_ssize_t j, c
+        cdef uint64_t state
+        cdef double* centroid
+        cdef double step
+        for j in range(start, stop):
+            state, centroid = scramble(self.seed + j), &self.centroids[j, 0]
+            step = self.amplitudes[j] / 2.0**31
+            for c in range(self.centroids.shape[1]):
+                centroid[c] += <int32_t>random_bits(&state) * step
+            if self.clip:
+                for c in range(self.centroids.shape[1]):
+                    centroid[c] = max(0.0, min(1.0, centroid[c]))
+
+
+def perturb(centroids, amplitudes, uint64_t seed, bint clip, Team team):
+    """Add uniform noise within each centroid's amplitude, in place; `clip` keeps it in [0, 1]."""
+    cdef Perturbation job = Perturbation()
+    job.centroids, job.amplitudes, job.seed, job.clip = centroids, amplitudes, seed, clip
+    team.run(job, len(centroids), centroids.shape[1])
+
+
+cdef class Extrapolation(Job):
+    cdef const double[:, ::1] means
+    cdef double[:, ::1] before
+    cdef const double[::1] curve
+    cdef double momentum
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
+        cdef Py_ssize_t dim = self.means.shape[1], i
+        cdef const double* means = &self.means[0, 0]
+        cdef double* out = &self.before[0, 0]
+        cdef double momentum = self.momentum, last
+        cdef const double* curve
+        if self.curve is None:
+            for i in range(start * dim, stop * dim):
+                out[i] = means[i] + momentum * (means[i] - out[i])
+            return
+        curve, last = &self.curve[0], self.curve.shape[0] - 1
+        for i in range(start * dim, stop * dim):
+            out[i] = curve[<int>(
+                max(0.0, min(1.0, means[i] + momentum * (means[i] - out[i]))) * last + 0.5
+            )]
+
+
+def extrapolate(means, before, double momentum, curve, Team team):
+    """Overwrite `before` with means + momentum (means - before), looked up in `curve` if given.
+
+    The curve's entries are evenly spaced over [0, 1].
+    """
+    cdef Extrapolation job = Extrapolation()
+    job.means, job.before, job.momentum, job.curve = means, before, momentum, curve
+    team.run(job, len(means), 0.5 * means.shape[1])
+    return before
+
+
+cdef class Pricing(Job):
+    cdef const Kernels* k
+    cdef const double[:, ::1] means
+    cdef const double[::1] weights
+    cdef const int32_t[:, :] neighbours
+    cdef double[::1] costs
+    cdef int32_t[::1] partners
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
+        cdef Py_ssize_t a, i
+        cdef int32_t b
+        cdef double cost
+        for a in range(start, stop):
+            if self.weights[a] == 0:
+                self.costs[a], self.partners[a] = 0, a
+                continue
+            for i in range(self.neighbours.shape[1]):
+                b = self.neighbours[a, i]
+                if b != a and self.weights[b] > 0:
+                    cost = self.k.square_gap(
+                        &self.means[a, 0], 1, &self.means[b, 0], 1, self.means.shape[1]
+                    ) / (1 / self.weights[a] + 1 / self.weights[b])
+                    if cost < self.costs[a]:
+                        self.costs[a], self.partners[a] = cost, b
+
+
+def cheapest_merges(means, weights, neighbours, Team team):
+    """Each cell's cheapest merge with a neighbour: cost and partner. An empty cell is its own."""
+    cdef Pricing job = Pricing()
+    job.k, job.means, job.weights, job.neighbours = active(), means, weights, neighbours
+    job.costs = costs = np.full(len(means), np.inf)
+    job.partners = partners = np.zeros(len(means), np.int32)
+    team.run(job, len(means), neighbours.shape[1] * (5 + 0.1 * means.shape[1]))
+    return costs, partners
+
+
+def match_moves(
+    const int32_t[::1] cut, const double[::1] gains, const double[::1] costs,
+    const int32_t[::1] partners,
+):
+    """Pay for the best cuts with the cheapest merges while they gain, using no cell twice.
+
+    Returns the places in `cut` and the cells whose codevectors move to them.
+    """
+    cdef const Py_ssize_t[::1] offers = np.argsort(costs, kind="stable")
+    cdef const Py_ssize_t[::1] bids = np.argsort(np.negative(gains), kind="stable")
+    cdef uint8_t[::1] used = np.zeros(costs.shape[0], np.uint8)
+    cdef Py_ssize_t at = 0, i, t, a
+    places, freed = [], []
+    for i in range(bids.shape[0]):
+        t = bids[i]
+        if used[cut[t]]:
+            continue
+        used[cut[t]] = True
+        while at < offers.shape[0] and (used[offers[at]] or used[partners[offers[at]]]):
+            at += 1
+        if at == offers.shape[0] or costs[offers[at]] >= gains[t]:
+            break
+        a = offers[at]
+        used[a] = used[partners[a]] = True
+        places.append(t)
+        freed.append(a)
+    return np.array(places, np.intp), np.array(freed, np.intp)

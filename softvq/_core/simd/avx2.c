@@ -1,0 +1,294 @@
+/* AVX2 with FMA: Haswell, Zen and later. */
+#include "plain.h"
+#ifdef HAVE_AVX2
+#include "x86.h"
+
+#define AVX2 TARGET("avx2,fma,popcnt,bmi,bmi2")
+#define LOAD(p) _mm256_loadu_si256((const __m256i *)(p))
+#define STORE(p, v) _mm256_storeu_si256((__m256i *)(p), v)
+#define LOAD_HALF(p) _mm_loadu_si128((const __m128i *)(p))
+
+/* NIBBLE_GAP[a][b] is the Hamming distance between the nibbles a and b. */
+#define ONES(x) (((x) & 1) + ((x) >> 1 & 1) + ((x) >> 2 & 1) + ((x) >> 3))
+#define FOUR(a, b) ONES((a) ^ (b)), ONES((a) ^ (b + 1)), ONES((a) ^ (b + 2)), ONES((a) ^ (b + 3))
+#define GAPS(a) {FOUR(a, 0), FOUR(a, 4), FOUR(a, 8), FOUR(a, 12)}
+static const uint8_t NIBBLE_GAP[16][16] = {
+    GAPS(0), GAPS(1), GAPS(2),  GAPS(3),  GAPS(4),  GAPS(5),  GAPS(6),  GAPS(7),
+    GAPS(8), GAPS(9), GAPS(10), GAPS(11), GAPS(12), GAPS(13), GAPS(14), GAPS(15)};
+
+static int usable(void) { return has_avx2(); }
+
+AVX2 INLINE __m256i gaps_to(ptrdiff_t nibble_times_16) {
+    return _mm256_broadcastsi128_si256(LOAD_HALF((const uint8_t *)NIBBLE_GAP + nibble_times_16));
+}
+
+/* tile[nibble][LANES], a byte each */
+AVX2 static void load_bits(const uint32_t *const *rows, int words, int lanes, void *tile) {
+    const __m256i low = _mm256_set1_epi32(255), nibble = _mm256_set1_epi8(15);
+    const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
+    (void)lanes;
+    transpose(rows, words, LANES, tile);
+    for (int w = words - 1; w >= 0; w--) { /* backwards, as it grows in place */
+        __m256i x[8];
+        FOR(v, 8) x[v] = LOAD((uint32_t *)tile + w * LANES + 8 * v);
+        FOR(half, 2) FOR(b, 4) {
+            __m256i part[4];
+            FOR(v, 4) part[v] = _mm256_srli_epi32(x[4 * half + v], 8 * b) & low;
+            __m256i bytes = _mm256_permutevar8x32_epi32(
+                _mm256_packus_epi16(_mm256_packus_epi32(part[0], part[1]),
+                                    _mm256_packus_epi32(part[2], part[3])), order);
+            uint8_t *out = (uint8_t *)tile + (8 * w + 2 * b) * LANES + 32 * half;
+            STORE(out, bytes & nibble);
+            STORE(out + LANES, _mm256_srli_epi16(bytes, 4) & nibble);
+        }
+    }
+}
+
+/* The codevector's nibble picks the table and the rows' nibbles look it up. Sums are 16 bits
+ * wide, of the even and of the odd rows; they wrap harmlessly, as `from` to `to` is short. */
+AVX2 INLINE void hamming_block(const uint8_t *tile, const uint8_t *const code[2], int from, int to,
+                               int32_t *scores) {
+    __m256i all[2][2], odd[2][2];
+    FOR(c, 2) FOR(h, 2) all[c][h] = odd[c][h] = _mm256_setzero_si256();
+    for (ptrdiff_t start = from; start < to;) {
+        ptrdiff_t stop = least_of(to, (int)start + 31); /* as many as a byte can count */
+        __m256i count[2][2];
+        FOR(c, 2) FOR(h, 2) count[c][h] = _mm256_setzero_si256();
+        for (ptrdiff_t b = start; b < stop; b++) FOR(c, 2) {
+            ptrdiff_t byte = code[c][b];
+            __m256i low = gaps_to(byte << 4 & 240), high = gaps_to(byte & 240);
+            FOR(h, 2) {
+                const uint8_t *x = tile + 2 * b * LANES + 32 * h;
+                count[c][h] = _mm256_add_epi8(
+                    count[c][h], _mm256_add_epi8(_mm256_shuffle_epi8(low, LOAD(x)),
+                                                 _mm256_shuffle_epi8(high, LOAD(x + LANES))));
+            }
+        }
+        FOR(c, 2) FOR(h, 2) {
+            all[c][h] = _mm256_add_epi16(all[c][h], count[c][h]);
+            odd[c][h] = _mm256_add_epi16(odd[c][h], _mm256_srli_epi16(count[c][h], 8));
+        }
+        start = stop;
+    }
+    FOR(c, 2) FOR(h, 2) {
+        __m256i even = _mm256_sub_epi16(all[c][h], _mm256_slli_epi16(odd[c][h], 8));
+        __m256i a = _mm256_unpacklo_epi16(even, odd[c][h]), b = _mm256_unpackhi_epi16(even, odd[c][h]);
+        __m128i parts[4] = {_mm256_castsi256_si128(a), _mm256_castsi256_si128(b),
+                            _mm256_extracti128_si256(a, 1), _mm256_extracti128_si256(b, 1)};
+        FOR(v, 4) {
+            int32_t *out = scores + c * LANES + 32 * h + 8 * v;
+            __m256i wide = _mm256_cvtepu16_epi32(parts[v]);
+            STORE(out, from ? _mm256_add_epi32(wide, LOAD(out)) : wide);
+        }
+    }
+}
+
+AVX2 static void hamming(const void *tile, int words, int lanes, const uint32_t *codes,
+                         const int32_t *ids, int n, int32_t *scores) {
+    enum { SPAN = 4096 }; /* bytes whose distance fits 16 bits */
+    (void)lanes;
+    for (int j = 0; j < n; j += 2) {
+        const uint8_t *code[2];
+        FOR(c, 2) code[c] = (const uint8_t *)(codes + (ptrdiff_t)ids[least_of(j + c, n - 1)] * words);
+        hamming_block(tile, code, 0, least_of(4 * words, SPAN), scores + j * LANES);
+        for (int from = SPAN; from < 4 * words; from += SPAN)
+            hamming_block(tile, code, from, least_of(4 * words, from + SPAN), scores + j * LANES);
+    }
+}
+
+AVX2 static void load_bytes(const uint32_t *const *rows, int words, int lanes, void *tile) {
+    expand(rows, words, lanes, tile);
+}
+
+AVX2 static void dot(const void *tile, int words, int lanes, const int8_t *weights,
+                     const int32_t *bias, const int32_t *ids, int n, int32_t *scores) {
+    for (int g = 0; g < lanes; g += 16)
+        for (int j = 0; j < n; j += 4) {
+            const int8_t *code[4];
+            int32_t *out = scores + j * LANES + g;
+            FOR(c, 4) {
+                int32_t id = ids[least_of(j + c, n - 1)];
+                code[c] = weights + id * WEIGHT_STRIDE(words);
+                FOR(h, 2) STORE(out + c * LANES + 8 * h, _mm256_set1_epi32(bias[id]));
+            }
+            for (ptrdiff_t q = 0; q < 8 * words;) {
+                ptrdiff_t stop = least_of(8 * words, (int)q + 128); /* what 16 bits can sum */
+                __m256i sum[4][2], x[2];
+                FOR(c, 4) FOR(h, 2) sum[c][h] = _mm256_setzero_si256();
+                do {
+                    FOR(h, 2) x[h] = LOAD((const uint32_t *)tile + q * LANES + g + 8 * h);
+                    FOR(c, 4) {
+                        int32_t four;
+                        memcpy(&four, code[c] + 4 * q, 4);
+                        __m256i y = _mm256_set1_epi32(four);
+                        FOR(h, 2) {
+                            __m256i pairs = _mm256_maddubs_epi16(x[h], y);
+                            /* Through the intrinsic, gcc 12 keeps two copies of every sum. */
+                            __asm__("vpaddw %1, %0, %0" : "+x"(sum[c][h]) : "x"(pairs));
+                        }
+                    }
+                } while (++q < stop);
+                FOR(c, 4) FOR(h, 2) {
+                    int32_t *eight = out + c * LANES + 8 * h;
+                    STORE(eight, _mm256_add_epi32(LOAD(eight),
+                                                  _mm256_madd_epi16(sum[c][h], _mm256_set1_epi16(1))));
+                }
+            }
+        }
+}
+
+AVX2 static void real_dot(const float *tile, int dim, int lanes, const float *codes,
+                          const int32_t *ids, int n, float *scores) {
+    for (int g = 0; g < lanes; g += 16)
+        for (int j = 0; j < n; j += 6) {
+            const float *code[6];
+            __m256 sum[6][2], x[2];
+            FOR(c, 6) {
+                code[c] = codes + (ptrdiff_t)ids[least_of(j + c, n - 1)] * (dim + 1);
+                FOR(h, 2) sum[c][h] = _mm256_loadu_ps(tile + dim * LANES + g + 8 * h) +
+                                      _mm256_set1_ps(code[c][dim]);
+            }
+            ptrdiff_t k = 0;
+            do {
+                FOR(h, 2) x[h] = _mm256_loadu_ps(tile + k * LANES + g + 8 * h);
+                FOR(c, 6) FOR(h, 2) sum[c][h] = _mm256_fmadd_ps(x[h], _mm256_set1_ps(code[c][k]), sum[c][h]);
+            } while (++k < dim);
+            FOR(c, 6) FOR(h, 2) _mm256_storeu_ps(scores + (j + c) * LANES + g + 8 * h, sum[c][h]);
+        }
+}
+
+/* As in avx512.c; 16 rows are two vectors here. */
+AVX2 INLINE void sift(const int L, const int raw, const int spill, int32_t *keys, int n, int up,
+                      int32_t mask, int first, int32_t *best) {
+    __m256i held[4][2], index = _mm256_set1_epi32(first);
+    FOR(l, L) FOR(h, 2) held[l][h] = LOAD(best + l * LANES + 8 * h);
+    for (int j = 0; j < n; j++) {
+        FOR(h, 2) {
+            __m256i key = LOAD(keys + j * LANES + 8 * h);
+            if (raw)
+                key = (_mm256_sllv_epi32(key, _mm256_set1_epi32(up)) & _mm256_set1_epi32(~mask)) | index;
+            FOR(l, L) {
+                __m256i larger = _mm256_max_epi32(held[l][h], key);
+                held[l][h] = _mm256_min_epi32(held[l][h], key);
+                key = larger;
+            }
+            if (spill) STORE(keys + j * LANES + 8 * h, key);
+        }
+        index = _mm256_add_epi32(index, _mm256_set1_epi32(1));
+    }
+    FOR(l, L) FOR(h, 2) STORE(best + l * LANES + 8 * h, held[l][h]);
+}
+
+AVX2 INLINE int thin(int32_t *keys, int n, const int32_t *worst) {
+    __m256i limit_a = LOAD(worst), limit_b = LOAD(worst + 8);
+    int kept = 0;
+    for (int j = 0; j < n; j++) {
+        __m256i a = LOAD(keys + j * LANES), b = LOAD(keys + j * LANES + 8);
+        STORE(keys + kept * LANES, a);
+        STORE(keys + kept * LANES + 8, b);
+        kept += !!_mm256_movemask_epi8(_mm256_cmpgt_epi32(limit_a, a) | _mm256_cmpgt_epi32(limit_b, b));
+    }
+    return kept;
+}
+
+AVX2 static void select_keys(int32_t *scores, int n, int lanes, int up, int32_t mask, int first,
+                             int depth, int32_t *best) {
+    SELECT_BY_LEVELS
+}
+
+/* All ones in the doubles that stand for the set bits of nibble v of a word. */
+AVX2 INLINE __m256d nibble_mask(__m256i word, int v) {
+    __m256i bits = _mm256_setr_epi64x(1LL << 4 * v, 2LL << 4 * v, 4LL << 4 * v, 8LL << 4 * v);
+    return _mm256_castsi256_pd(_mm256_cmpeq_epi64(word & bits, bits));
+}
+
+AVX2 static double masked_sum(const uint32_t *row, int words, const double *values) {
+    __m256d sum[4];
+    FOR(v, 4) sum[v] = _mm256_setzero_pd();
+    for (int w = 0; w < words; w++)
+        FOR(v, 8) sum[v % 4] += _mm256_and_pd(nibble_mask(_mm256_set1_epi32((int)row[w]), v),
+                                              _mm256_loadu_pd(values + 32 * w + 4 * v));
+    __m256d four = sum[0] + sum[1] + (sum[2] + sum[3]);
+    return four[0] + four[1] + (four[2] + four[3]);
+}
+
+AVX2 static void masked_add(const uint32_t *row, int words, double value, double *out) {
+    for (int w = 0; w < words; w++) {
+        __m256i word = _mm256_set1_epi32((int)row[w]);
+        FOR(v, 8) {
+            double *four = out + 32 * w + 4 * v;
+            _mm256_storeu_pd(four, _mm256_loadu_pd(four) +
+                                       _mm256_and_pd(nibble_mask(word, v), _mm256_set1_pd(value)));
+        }
+    }
+}
+
+/* Count W words of every row, a word to a vector. */
+AVX2 INLINE void count_words(const int W, int w, const uint32_t *const *rows, const uint8_t *times,
+                             int n, double *out) {
+    const __m256i spread = _mm256_setr_epi64x(0, 0x0101010101010101, 0x0202020202020202, 0x0303030303030303);
+    const __m256i bit = _mm256_set1_epi64x((long long)0x8040201008040201u);
+    __m256i counts[8];
+    uint8_t bytes[256];
+    FOR(v, W) counts[v] = _mm256_setzero_si256();
+    for (int i = 0; i < n; i++) {
+        __m256i step = _mm256_set1_epi8((char)times[i]);
+        FOR(v, W) {
+            __m256i x = _mm256_shuffle_epi8(_mm256_set1_epi32((int)rows[i][w + v]), spread);
+            counts[v] = _mm256_add_epi8(counts[v], _mm256_cmpeq_epi8(x & bit, bit) & step);
+        }
+    }
+    FOR(v, W) STORE(bytes + 32 * v, counts[v]);
+    for (int k = 0; k < 32 * W; k++) out[32 * w + k] += bytes[k];
+}
+
+AVX2 static void count_batch(const uint32_t *const *rows, const uint8_t *times, int n, int words,
+                             double *out) {
+    int w = 0;
+    for (; w + 8 <= words; w += 8) count_words(8, w, rows, times, n, out);
+    for (; w < words; w++) count_words(1, w, rows, times, n, out);
+}
+
+AVX2 static double sum_bits(const uint32_t *rows, int words, const double *weights,
+                            const int32_t *ids, ptrdiff_t n, double *out) {
+    return sum_in_batches(rows, words, weights, ids, n, out, count_batch, masked_add);
+}
+
+AVX2 static void hamming_bytes(const uint8_t *planes, ptrdiff_t stride, int bytes, const uint8_t *x,
+                               ptrdiff_t n, uint8_t *out) {
+    const __m256i nibble = _mm256_set1_epi8(15);
+    for (int b = 0; b < bytes; b++) {
+        __m256i low = gaps_to(x[b] << 4 & 240), high = gaps_to(x[b] & 240);
+        for (ptrdiff_t i = 0; i < n; i += 32) {
+            __m256i y = LOAD(planes + b * stride + i);
+            __m256i sum = _mm256_add_epi8(_mm256_shuffle_epi8(low, y & nibble),
+                                          _mm256_shuffle_epi8(high, _mm256_srli_epi16(y, 4) & nibble));
+            STORE(out + i, b ? _mm256_add_epi8(sum, LOAD(out + i)) : sum);
+        }
+    }
+}
+
+AVX2 static ptrdiff_t list_below(const uint8_t *values, const uint8_t *limits, int slack,
+                                 ptrdiff_t n, int32_t *out) {
+    ptrdiff_t count = 0;
+    for (ptrdiff_t i = 0; i < n; i += 64) {
+        uint32_t below[2];
+        FOR(h, 2) below[h] = (uint32_t)_mm256_movemask_epi8(_mm256_cmpgt_epi8(
+            _mm256_add_epi8(LOAD(limits + i + 32 * h), _mm256_set1_epi8((char)slack)),
+            LOAD(values + i + 32 * h)));
+        count += list_word(below[0] | (uint64_t)below[1] << 32, (int)i, out + count);
+    }
+    return count;
+}
+
+PLAIN_KERNELS(avx2, AVX2 static)
+
+const Kernels svq_avx2 = {
+    .name = "avx2", .usable = usable,
+    .hamming_cost = 0.04, .dot_cost = 0.14, .sparse_cost = 0.018, .real_cost = 0.018,
+    .load_bits = load_bits, .hamming = hamming, .load_bytes = load_bytes, .dot = dot,
+    .real_dot = real_dot, .select = select_keys, .sum_bits = sum_bits, .masked_sum = masked_sum,
+    .masked_add = masked_add, .hamming_bytes = hamming_bytes, .list_below = list_below,
+    PLAIN_ENTRIES(avx2),
+};
+#endif

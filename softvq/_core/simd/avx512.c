@@ -1,0 +1,239 @@
+/* AVX-512 with VNNI and vector popcount: Ice Lake, Zen 4 and later. */
+#include "plain.h"
+#ifdef HAVE_AVX512
+#include "avx512.h"
+
+#define AVX512 TARGET(AVX512_FEATURES)
+#define LOAD(p) _mm512_loadu_si512(p)
+#define STORE(p, v) _mm512_storeu_si512(p, v)
+
+/* Run a register block of G vectors of 16 rows by C codevectors over all n codevectors. A block
+ * past the end repeats the last codevector; BLOCK is a multiple of every C, so its scores fit. */
+#define BLOCKS(kernel, ...)                                              \
+    switch ((lanes + 15) / 16) {                                         \
+    case 1: for (int j = 0; j < n; j += 8) kernel(1, 8, j, __VA_ARGS__); break; \
+    case 2: for (int j = 0; j < n; j += 8) kernel(2, 8, j, __VA_ARGS__); break; \
+    case 3: for (int j = 0; j < n; j += 4) kernel(3, 4, j, __VA_ARGS__); break; \
+    default: for (int j = 0; j < n; j += 4) kernel(4, 4, j, __VA_ARGS__);       \
+    }
+
+static int usable(void) {
+    return has_avx2() && system_saves(0xe6) &&
+           cpu_has(7, EBX, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL) &&
+           cpu_has(7, ECX, bit_AVX512VNNI | bit_AVX512VPOPCNTDQ | bit_AVX512BITALG | bit_AVX512VBMI2);
+}
+
+AVX512 static void load_bits(const uint32_t *const *rows, int words, int lanes, void *tile) {
+    transpose(rows, words, lanes, tile);
+}
+
+AVX512 INLINE void hamming_block(const int G, const int C, int j, const uint32_t *tile, int words,
+                                 const uint32_t *codes, const int32_t *ids, int n, int32_t *scores) {
+    const uint32_t *code[8];
+    __m512i sum[8][4], x[4];
+    FOR(c, C) {
+        code[c] = codes + (ptrdiff_t)ids[least_of(j + c, n - 1)] * words;
+        FOR(g, G) sum[c][g] = _mm512_setzero_si512();
+    }
+    int w = 0;
+    do {
+        FOR(g, G) x[g] = LOAD(tile + w * LANES + 16 * g);
+        FOR(c, C) {
+            __m512i y = _mm512_set1_epi32((int)code[c][w]);
+            FOR(g, G) sum[c][g] = _mm512_add_epi32(sum[c][g], _mm512_popcnt_epi32(x[g] ^ y));
+        }
+    } while (++w < words);
+    FOR(c, C) FOR(g, G) STORE(scores + (j + c) * LANES + 16 * g, sum[c][g]);
+}
+
+AVX512 static void hamming(const void *tile, int words, int lanes, const uint32_t *codes,
+                           const int32_t *ids, int n, int32_t *scores) {
+    BLOCKS(hamming_block, tile, words, codes, ids, n, scores)
+}
+
+AVX512 static void load_bytes(const uint32_t *const *rows, int words, int lanes, void *tile) {
+    expand(rows, words, lanes, tile);
+}
+
+AVX512 INLINE void dot_block(const int G, const int C, int j, const uint32_t *tile, int words,
+                             const int8_t *weights, const int32_t *bias, const int32_t *ids, int n,
+                             int32_t *scores) {
+    const int8_t *code[8];
+    __m512i sum[8][4], x[4];
+    FOR(c, C) {
+        int32_t id = ids[least_of(j + c, n - 1)];
+        code[c] = weights + id * WEIGHT_STRIDE(words);
+        FOR(g, G) sum[c][g] = _mm512_set1_epi32(bias[id]);
+    }
+    ptrdiff_t q = 0;
+    do {
+        FOR(g, G) x[g] = LOAD(tile + q * LANES + 16 * g);
+        FOR(c, C) {
+            int32_t four;
+            memcpy(&four, code[c] + 4 * q, 4);
+            __m512i y = _mm512_set1_epi32(four);
+            /* Through the intrinsic, gcc 12 copies every sum in and out of the instruction. */
+            FOR(g, G) __asm__("vpdpbusd %2, %1, %0" : "+v"(sum[c][g]) : "v"(x[g]), "v"(y));
+        }
+    } while (++q < 8 * words);
+    FOR(c, C) FOR(g, G) STORE(scores + (j + c) * LANES + 16 * g, sum[c][g]);
+}
+
+AVX512 static void dot(const void *tile, int words, int lanes, const int8_t *weights,
+                       const int32_t *bias, const int32_t *ids, int n, int32_t *scores) {
+    BLOCKS(dot_block, tile, words, weights, bias, ids, n, scores)
+}
+
+AVX512 INLINE void real_block(const int G, const int C, int j, const float *tile, int dim,
+                              const float *codes, const int32_t *ids, int n, float *scores) {
+    const float *code[8];
+    __m512 sum[8][4], x[4];
+    FOR(c, C) {
+        code[c] = codes + (ptrdiff_t)ids[least_of(j + c, n - 1)] * (dim + 1);
+        FOR(g, G) sum[c][g] = _mm512_loadu_ps(tile + dim * LANES + 16 * g) + _mm512_set1_ps(code[c][dim]);
+    }
+    ptrdiff_t k = 0;
+    do {
+        FOR(g, G) x[g] = _mm512_loadu_ps(tile + k * LANES + 16 * g);
+        FOR(c, C) FOR(g, G) sum[c][g] = _mm512_fmadd_ps(x[g], _mm512_set1_ps(code[c][k]), sum[c][g]);
+    } while (++k < dim);
+    FOR(c, C) FOR(g, G) _mm512_storeu_ps(scores + (j + c) * LANES + 16 * g, sum[c][g]);
+}
+
+AVX512 static void real_dot(const float *tile, int dim, int lanes, const float *codes,
+                            const int32_t *ids, int n, float *scores) {
+    BLOCKS(real_block, tile, dim, codes, ids, n, scores)
+}
+
+/* Pass n keys of 16 rows through L sorted levels. With `raw` they are scores yet to become keys;
+ * with `spill` what falls out replaces them, for the next levels. */
+AVX512 INLINE void sift(const int L, const int raw, const int spill, int32_t *keys, int n, int up,
+                        int32_t mask, int first, int32_t *best) {
+    __m512i held[4], index = _mm512_set1_epi32(first);
+    FOR(l, L) held[l] = LOAD(best + l * LANES);
+    for (int j = 0; j < n; j++) {
+        __m512i key = LOAD(keys + j * LANES);
+        if (raw) {
+            key = (_mm512_sllv_epi32(key, _mm512_set1_epi32(up)) & _mm512_set1_epi32(~mask)) | index;
+            index = _mm512_add_epi32(index, _mm512_set1_epi32(1));
+        }
+        FOR(l, L) {
+            __m512i larger = _mm512_max_epi32(held[l], key);
+            held[l] = _mm512_min_epi32(held[l], key);
+            key = larger;
+        }
+        if (spill) STORE(keys + j * LANES, key);
+    }
+    FOR(l, L) STORE(best + l * LANES, held[l]);
+}
+
+/* Drop the keys that none of the 16 rows can use; returns how many are left. */
+AVX512 INLINE int thin(int32_t *keys, int n, const int32_t *worst) {
+    __m512i limit = LOAD(worst);
+    int kept = 0;
+    for (int j = 0; j < n; j++) {
+        __m512i key = LOAD(keys + j * LANES);
+        STORE(keys + kept * LANES, key);
+        kept += _mm512_cmplt_epi32_mask(key, limit) != 0;
+    }
+    return kept;
+}
+
+AVX512 static void select_keys(int32_t *scores, int n, int lanes, int up, int32_t mask, int first,
+                               int depth, int32_t *best) {
+    SELECT_BY_LEVELS
+}
+
+AVX512 static double masked_sum(const uint32_t *row, int words, const double *values) {
+    __m512d sum[4];
+    FOR(b, 4) sum[b] = _mm512_setzero_pd();
+    for (int w = 0; w < words; w++)
+        FOR(b, 4) sum[b] = _mm512_mask_add_pd(sum[b], ((const uint8_t *)row)[4 * w + b], sum[b],
+                                              _mm512_loadu_pd(values + 32 * w + 8 * b));
+    return _mm512_reduce_add_pd(sum[0] + sum[1] + (sum[2] + sum[3]));
+}
+
+AVX512 static void masked_add(const uint32_t *row, int words, double value, double *out) {
+    for (int b = 0; b < 4 * words; b++) {
+        __m512d old = _mm512_loadu_pd(out + 8 * b);
+        _mm512_storeu_pd(out + 8 * b, _mm512_mask_add_pd(old, ((const uint8_t *)row)[b], old,
+                                                         _mm512_set1_pd(value)));
+    }
+}
+
+/* Count W words of every row, two words to a vector. */
+AVX512 INLINE void count_words(const int W, int w, const uint32_t *const *rows,
+                               const uint8_t *times, int n, double *out) {
+    __m512i counts[4];
+    uint8_t bytes[256];
+    FOR(v, (W + 1) / 2) counts[v] = _mm512_setzero_si512();
+    for (int i = 0; i < n; i++) {
+        __m512i step = _mm512_set1_epi8((char)times[i]);
+        FOR(v, (W + 1) / 2) {
+            uint64_t bits = 0;
+            memcpy(&bits, rows[i] + w + 2 * v, W == 1 ? 4 : 8);
+            counts[v] = _mm512_mask_add_epi8(counts[v], bits, counts[v], step);
+        }
+    }
+    FOR(v, (W + 1) / 2) STORE(bytes + 64 * v, counts[v]);
+    for (int k = 0; k < 32 * W; k += 8) {
+        __m512i eight = _mm512_cvtepu8_epi64(_mm_loadl_epi64((const __m128i *)(bytes + k)));
+        _mm512_storeu_pd(out + 32 * w + k, _mm512_loadu_pd(out + 32 * w + k) + _mm512_cvtepi64_pd(eight));
+    }
+}
+
+AVX512 static void count_batch(const uint32_t *const *rows, const uint8_t *times, int n, int words,
+                               double *out) {
+    int w = 0;
+    for (; w + 8 <= words; w += 8) count_words(8, w, rows, times, n, out);
+    for (; w + 2 <= words; w += 2) count_words(2, w, rows, times, n, out);
+    if (w < words) count_words(1, w, rows, times, n, out);
+}
+
+AVX512 static double sum_bits(const uint32_t *rows, int words, const double *weights,
+                              const int32_t *ids, ptrdiff_t n, double *out) {
+    return sum_in_batches(rows, words, weights, ids, n, out, count_batch, masked_add);
+}
+
+AVX512 static void hamming_bytes(const uint8_t *planes, ptrdiff_t stride, int bytes,
+                                 const uint8_t *x, ptrdiff_t n, uint8_t *out) {
+    for (ptrdiff_t i = 0; i < n; i += 64) {
+        __m512i sum = _mm512_setzero_si512();
+        for (int b = 0; b < bytes; b++)
+            sum = _mm512_add_epi8(sum, _mm512_popcnt_epi8(LOAD(planes + b * stride + i) ^
+                                                          _mm512_set1_epi8((char)x[b])));
+        STORE(out + i, sum);
+    }
+}
+
+AVX512 static ptrdiff_t list_below(const uint8_t *values, const uint8_t *limits, int slack,
+                                   ptrdiff_t n, int32_t *out) {
+    uint8_t order[64];
+    ptrdiff_t count = 0;
+    for (int i = 0; i < 64; i++) order[i] = (uint8_t)i;
+    for (ptrdiff_t i = 0; i < n; i += 64) {
+        uint64_t below = _mm512_cmplt_epu8_mask(
+            LOAD(values + i), _mm512_add_epi8(LOAD(limits + i), _mm512_set1_epi8((char)slack)));
+        __m512i places = _mm512_maskz_compress_epi8(below, LOAD(order));
+        ptrdiff_t end = count + svq_popcount(below);
+        do {
+            STORE(out + count, _mm512_add_epi32(_mm512_cvtepu8_epi32(_mm512_castsi512_si128(places)),
+                                                _mm512_set1_epi32((int)i)));
+            places = _mm512_alignr_epi32(places, places, 4);
+        } while ((count += 16) < end);
+        count = end;
+    }
+    return count;
+}
+
+PLAIN_KERNELS(avx512, AVX512 static)
+
+const Kernels svq_avx512 = {
+    .name = "avx512", .usable = usable,
+    .hamming_cost = 0.015, .dot_cost = 0.07, .sparse_cost = 0.012, .real_cost = 0.009,
+    .load_bits = load_bits, .hamming = hamming, .load_bytes = load_bytes, .dot = dot,
+    .real_dot = real_dot, .select = select_keys, .sum_bits = sum_bits, .masked_sum = masked_sum,
+    .masked_add = masked_add, .hamming_bytes = hamming_bytes, .list_below = list_below,
+    PLAIN_ENTRIES(avx512),
+};
+#endif

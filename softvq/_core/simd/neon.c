@@ -1,0 +1,119 @@
+/* NEON with the dot-product extension: Apple silicon, Graviton 2 and later. */
+#include "plain.h"
+#ifdef HAVE_NEON
+#include <arm_neon.h>
+
+#include "portable.h"
+
+#ifdef __ARM_FEATURE_DOTPROD
+#define NEON
+static int usable(void) { return 1; }
+#else
+#include <sys/auxv.h>
+#ifdef __clang__
+#define NEON TARGET("dotprod")
+#else
+#define NEON TARGET("arch=armv8.2-a+dotprod")
+#endif
+static int usable(void) { return getauxval(AT_HWCAP) >> 20 & 1; /* HWCAP_ASIMDDP */ }
+#endif
+
+static void load_bits(const uint32_t *const *rows, int words, int lanes, void *tile) {
+    transpose(rows, words, lanes, tile);
+}
+
+/* Register blocks are 4 codevectors by 4 vectors of 4 rows. */
+NEON static void hamming(const void *tile, int words, int lanes, const uint32_t *codes,
+                         const int32_t *ids, int n, int32_t *scores) {
+    for (int g = 0; g < lanes; g += 16)
+        for (int j = 0; j < n; j += 4) {
+            const uint32_t *code[4];
+            uint32x4_t sum[4][4], x[4];
+            FOR(c, 4) {
+                code[c] = codes + (ptrdiff_t)ids[least_of(j + c, n - 1)] * words;
+                FOR(v, 4) sum[c][v] = vdupq_n_u32(0);
+            }
+            for (int w = 0; w < words; w++) {
+                FOR(v, 4) x[v] = vld1q_u32((const uint32_t *)tile + w * LANES + g + 4 * v);
+                FOR(c, 4) FOR(v, 4) {
+                    uint8x16_t differ = vreinterpretq_u8_u32(veorq_u32(x[v], vld1q_dup_u32(code[c] + w)));
+                    sum[c][v] = vdotq_u32(sum[c][v], vcntq_u8(differ), vdupq_n_u8(1));
+                }
+            }
+            FOR(c, 4) FOR(v, 4)
+                vst1q_s32(scores + (j + c) * LANES + g + 4 * v, vreinterpretq_s32_u32(sum[c][v]));
+        }
+}
+
+static void load_bytes(const uint32_t *const *rows, int words, int lanes, void *tile) {
+    expand(rows, words, lanes, tile);
+}
+
+/* The lane of a dot product must be a literal. */
+#define DOT_STEP(lane)                                                                  \
+    FOR(v, 4) {                                                                         \
+        int8x16_t x = vld1q_s8((const int8_t *)tile + 4 * ((q + lane) * LANES + g + 4 * v)); \
+        FOR(c, 4) sum[c][v] = vdotq_laneq_s32(sum[c][v], x, y[c], lane);                \
+    }
+
+NEON static void dot(const void *tile, int words, int lanes, const int8_t *weights,
+                     const int32_t *bias, const int32_t *ids, int n, int32_t *scores) {
+    for (int g = 0; g < lanes; g += 16)
+        for (int j = 0; j < n; j += 4) {
+            const int8_t *code[4];
+            int32x4_t sum[4][4];
+            int8x16_t y[4];
+            FOR(c, 4) {
+                int32_t id = ids[least_of(j + c, n - 1)];
+                code[c] = weights + id * WEIGHT_STRIDE(words);
+                FOR(v, 4) sum[c][v] = vdupq_n_s32(bias[id]);
+            }
+            for (ptrdiff_t q = 0; q < 8 * words; q += 4) {
+                FOR(c, 4) y[c] = vld1q_s8(code[c] + 4 * q);
+                DOT_STEP(0) DOT_STEP(1) DOT_STEP(2) DOT_STEP(3)
+            }
+            FOR(c, 4) FOR(v, 4) vst1q_s32(scores + (j + c) * LANES + g + 4 * v, sum[c][v]);
+        }
+}
+
+static void real_dot(const float *tile, int dim, int lanes, const float *codes, const int32_t *ids,
+                     int n, float *scores) {
+    for (int g = 0; g < lanes; g += 16)
+        for (int j = 0; j < n; j += 4) {
+            const float *code[4];
+            float32x4_t sum[4][4], x[4];
+            FOR(c, 4) {
+                code[c] = codes + (ptrdiff_t)ids[least_of(j + c, n - 1)] * (dim + 1);
+                FOR(v, 4) sum[c][v] = vaddq_f32(vld1q_f32(tile + dim * LANES + g + 4 * v),
+                                                vdupq_n_f32(code[c][dim]));
+            }
+            for (ptrdiff_t k = 0; k < dim; k++) {
+                FOR(v, 4) x[v] = vld1q_f32(tile + k * LANES + g + 4 * v);
+                FOR(c, 4) FOR(v, 4) sum[c][v] = vfmaq_n_f32(sum[c][v], x[v], code[c][k]);
+            }
+            FOR(c, 4) FOR(v, 4) vst1q_f32(scores + (j + c) * LANES + g + 4 * v, sum[c][v]);
+        }
+}
+
+static void hamming_bytes(const uint8_t *planes, ptrdiff_t stride, int bytes, const uint8_t *x,
+                          ptrdiff_t n, uint8_t *out) {
+    for (ptrdiff_t i = 0; i < n; i += 16) {
+        uint8x16_t sum = vdupq_n_u8(0);
+        for (int b = 0; b < bytes; b++)
+            sum = vaddq_u8(sum, vcntq_u8(veorq_u8(vld1q_u8(planes + b * stride + i), vdupq_n_u8(x[b]))));
+        vst1q_u8(out + i, sum);
+    }
+}
+
+PLAIN_KERNELS(neon, static)
+
+/* The costs are estimates from instruction counts. */
+const Kernels svq_neon = {
+    .name = "neon", .usable = usable,
+    .hamming_cost = 0.08, .dot_cost = 0.22, .sparse_cost = 0.03, .real_cost = 0.03,
+    .load_bits = load_bits, .hamming = hamming, .load_bytes = load_bytes, .dot = dot,
+    .real_dot = real_dot, .select = portable_select, .sum_bits = portable_sum_bits,
+    .masked_sum = portable_masked_sum, .masked_add = portable_masked_add,
+    .hamming_bytes = hamming_bytes, .list_below = portable_list_below, PLAIN_ENTRIES(neon),
+};
+#endif

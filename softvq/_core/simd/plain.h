@@ -1,0 +1,241 @@
+/* Loops that need no intrinsics. PLAIN_KERNELS compiles them for one instruction set; the order
+ * of floating-point operations is fixed in the source, so every set gives the same bits. */
+#ifndef SOFTVQ_PLAIN_H
+#define SOFTVQ_PLAIN_H
+#include <math.h>
+#include <string.h>
+
+#include "kernels.h"
+#include "platform.h"
+
+INLINE int32_t least_of(int32_t a, int32_t b) { return a < b ? a : b; }
+INLINE int whole_groups(int lanes) { return (lanes + 15) & ~15; }
+
+/* tile[word][LANES] */
+INLINE void transpose(const uint32_t *const *rows, int words, int lanes, uint32_t *restrict tile) {
+    for (int lane = 0; lane < whole_groups(lanes); lane += 4) {
+        const uint32_t *a = rows[lane], *b = rows[lane + 1], *c = rows[lane + 2], *d = rows[lane + 3];
+        for (int w = 0; w < words; w++) {
+            uint32_t *out = tile + w * LANES + lane;
+            out[0] = a[w], out[1] = b[w], out[2] = c[w], out[3] = d[w];
+        }
+    }
+}
+
+/* tile[8 * word + j][LANES], each entry four bytes of 0 or 1 in the order of WEIGHT_INDEX */
+INLINE void expand(const uint32_t *const *rows, int words, int lanes, uint32_t *tile) {
+    transpose(rows, words, lanes, tile);
+    for (int w = words - 1; w >= 0; w--) /* backwards, as it grows in place */
+        for (int g = 0; g < lanes; g += 16) {
+            uint32_t x[16];
+            memcpy(x, tile + w * LANES + g, sizeof x);
+            for (int j = 0; j < 8; j++)
+                for (int i = 0; i < 16; i++)
+                    tile[(8 * w + j) * LANES + g + i] = x[i] >> j & 0x01010101;
+        }
+}
+
+/* A weight that a byte counter can add, or 0. */
+INLINE int small_weight(double weight) {
+    return weight < 128 && weight == (int)weight ? (int)weight : 0;
+}
+
+INLINE void plain_masked_add(const uint32_t *row, int words, double value, double *out) {
+    for (int w = 0; w < words; w++)
+        for (uint64_t x = row[w]; x; x &= x - 1) out[32 * w + svq_lowest_bit(x)] += value;
+}
+
+INLINE double plain_masked_sum(const uint32_t *row, int words, const double *values) {
+    double sum = 0;
+    for (int w = 0; w < words; w++)
+        for (uint64_t x = row[w]; x; x &= x - 1) sum += values[32 * w + svq_lowest_bit(x)];
+    return sum;
+}
+
+/* The frame of `sum_bits`. Rows of small whole weight are gathered into batches that cannot
+ * overflow a byte, which `count` adds to `out`; the others go through `add`. */
+INLINE double sum_in_batches(
+    const uint32_t *rows, int words, const double *weights, const int32_t *ids, ptrdiff_t n,
+    double *out, void (*count)(const uint32_t *const *, const uint8_t *, int, int, double *),
+    void (*add)(const uint32_t *, int, double, double *)) {
+    const uint32_t *batch[255];
+    uint8_t times[255];
+    int size = 0, load = 0;
+    double total = 0;
+    memset(out, 0, sizeof(double) * 32 * words);
+    for (ptrdiff_t i = 0; i < n; i++) {
+        const uint32_t *row = rows + (ptrdiff_t)ids[i] * words;
+        double weight = weights ? weights[ids[i]] : 1;
+        int small = small_weight(weight);
+        svq_prefetch(row);
+        if (!small || n == 1) {
+            add(row, words, weight, out);
+            total += weight;
+            continue;
+        }
+        if (load + small > 255) {
+            count(batch, times, size, words, out);
+            total += load;
+            size = load = 0;
+        }
+        batch[size] = row, times[size++] = (uint8_t)small, load += small;
+    }
+    if (size) count(batch, times, size, words, out);
+    return total + load;
+}
+
+/* List base + the positions of x's set bits. It writes four at a time, and so up to four too
+ * many, since a loop of one mispredicts on nearly every word. */
+INLINE int list_word(uint64_t x, int base, int32_t *out) {
+    int count = svq_popcount(x);
+    do {
+        FOR(i, 4) {
+            *out++ = base + svq_lowest_bit(x | (uint64_t)1 << 63);
+            x &= x - 1;
+        }
+    } while (x);
+    return count;
+}
+
+/* The positions of the set bits; `out` has room for 32 * words + 4. */
+INLINE int plain_list_bits(const uint32_t *row, int words, int32_t *out) {
+    int n = 0;
+    for (int w = 0; w < words; w += 2)
+        n += list_word(row[w] | (w + 1 < words ? (uint64_t)row[w + 1] << 32 : 0), 32 * w, out + n);
+    return n;
+}
+
+/* scores = bias + the weights at `bits`, from columns[n / COLUMN_BLOCK][dim][COLUMN_BLOCK] */
+INLINE void plain_sparse_dot(const int32_t *bits, int n_set, const int8_t *columns,
+                             const int32_t *bias, int dim, int n, int32_t *restrict scores) {
+    memcpy(scores, bias, sizeof(int32_t) * n);
+    for (int first = 0; first < n; first += COLUMN_BLOCK)
+        for (int from = 0; from < n_set; from += 256) { /* as many as 16 bits can sum */
+            const int8_t *block = columns + (ptrdiff_t)first * dim;
+            int16_t sums[COLUMN_BLOCK] = {0};
+            for (int i = from; i < least_of(n_set, from + 256); i++) {
+                const int8_t *column = block + (ptrdiff_t)bits[i] * COLUMN_BLOCK;
+                for (int j = 0; j < COLUMN_BLOCK; j++) sums[j] += column[j];
+            }
+            for (int j = 0; j < COLUMN_BLOCK; j++) scores[first + j] += sums[j];
+        }
+}
+
+/* Hamming distances from one row to n vectors held as columns[words][stride] */
+INLINE void plain_hamming_columns(const uint32_t *columns, ptrdiff_t stride, int words,
+                                  const uint32_t *row, ptrdiff_t n, int32_t *restrict out) {
+    for (ptrdiff_t from = 0; from < n; from += 1024) {
+        ptrdiff_t to = n < from + 1024 ? n : from + 1024;
+        for (ptrdiff_t i = from; i < to; i++) out[i] = 0;
+        for (int w = 0; w < words; w++)
+            for (ptrdiff_t i = from; i < to; i++)
+                out[i] += svq_popcount32(columns[w * stride + i] ^ row[w]);
+    }
+}
+
+/* The least key (score << up | j) above `after`, of which there must be one. */
+INLINE int32_t plain_next_key(const int32_t *scores, int n, int up, int32_t after) {
+    uint32_t base = (uint32_t)after + 1, least = UINT32_MAX;
+    for (int j = 0; j < n; j++) {
+        uint32_t excess = ((uint32_t)scores[j] << up | (uint32_t)j) - base;
+        least = excess < least ? excess : least;
+    }
+    return (int32_t)(least + base);
+}
+
+/* |a * times_a - b * times_b|^2 */
+INLINE double plain_square_gap(const double *a, double times_a, const double *b, double times_b,
+                               int dim) {
+    double sum = 0;
+    int k = 0;
+    if (dim >= 16) {
+        double part[16] = {0};
+        for (; k + 16 <= dim; k += 16)
+            for (int i = 0; i < 16; i++) {
+                double gap = a[k + i] * times_a - b[k + i] * times_b;
+                part[i] += gap * gap;
+            }
+        for (int i = 0; i < 4; i++) sum += (part[i] + part[i + 8]) + (part[i + 4] + part[i + 12]);
+    }
+    for (; k < dim; k++) {
+        double gap = a[k] * times_a - b[k] * times_b;
+        sum += gap * gap;
+    }
+    return sum;
+}
+
+/* Turn rough squared distances into lower bounds of merge costs, and find each lane's least.
+ * A share is 1 / weight; the slack covers the distance's rounding. */
+INLINE void plain_ward_bounds(float *restrict scores, int n, int lanes, const int32_t *ids,
+                              const float *shares, const float *lane_shares,
+                              const float *lane_slack, float *restrict least) {
+    int width = whole_groups(lanes);
+    for (int i = 0; i < width; i++) least[i] = INFINITY;
+    for (int j = 0; j < n; j++) {
+        float share = shares[ids[j]];
+        for (int i = 0; i < width; i++) {
+            float bound = (scores[j * LANES + i] - lane_slack[i]) / (share + lane_shares[i]);
+            scores[j * LANES + i] = bound;
+            least[i] = bound < least[i] ? bound : least[i];
+        }
+    }
+}
+
+/* Fill in the costs of merging with each of n clusters; return where the first cheapest is.
+ * A cluster of weight 0 is gone, and costs infinity. */
+INLINE ptrdiff_t plain_cheapest_merge(const int32_t *distances, const double *weights,
+                                      double weight, ptrdiff_t n, double *restrict costs) {
+    int64_t least = INT64_MAX, bits; /* doubles from 0 up sort as integers, which vectorises */
+    for (ptrdiff_t i = 0; i < n; i++) {
+        double cost = weight * weights[i] * distances[i] / (weight + weights[i]);
+        costs[i] = cost + (weights[i] > 0 ? 0 : (double)INFINITY);
+    }
+    for (ptrdiff_t i = 0; i < n; i++) {
+        memcpy(&bits, costs + i, sizeof bits);
+        least = bits < least ? bits : least;
+    }
+    int64_t first = n;
+    for (ptrdiff_t i = 0; i < n; i++) {
+        memcpy(&bits, costs + i, sizeof bits);
+        int64_t place = bits == least ? i : n;
+        first = place < first ? place : first;
+    }
+    return (ptrdiff_t)first;
+}
+
+#define PLAIN_KERNELS(isa, ATTRIBUTES)                                                           \
+    ATTRIBUTES int isa##_list_bits(const uint32_t *row, int words, int32_t *out) {               \
+        return plain_list_bits(row, words, out);                                                 \
+    }                                                                                            \
+    ATTRIBUTES void isa##_sparse_dot(const int32_t *bits, int n_set, const int8_t *columns,      \
+                                     const int32_t *bias, int dim, int n, int32_t *scores) {     \
+        plain_sparse_dot(bits, n_set, columns, bias, dim, n, scores);                            \
+    }                                                                                            \
+    ATTRIBUTES void isa##_hamming_columns(const uint32_t *columns, ptrdiff_t stride, int words,  \
+                                          const uint32_t *row, ptrdiff_t n, int32_t *out) {      \
+        plain_hamming_columns(columns, stride, words, row, n, out);                              \
+    }                                                                                            \
+    ATTRIBUTES int32_t isa##_next_key(const int32_t *scores, int n, int up, int32_t after) {     \
+        return plain_next_key(scores, n, up, after);                                             \
+    }                                                                                            \
+    ATTRIBUTES double isa##_square_gap(const double *a, double times_a, const double *b,         \
+                                       double times_b, int dim) {                                \
+        return plain_square_gap(a, times_a, b, times_b, dim);                                    \
+    }                                                                                            \
+    ATTRIBUTES void isa##_ward_bounds(float *scores, int n, int lanes, const int32_t *ids,       \
+                                      const float *shares, const float *lane_shares,             \
+                                      const float *lane_slack, float *least) {                   \
+        plain_ward_bounds(scores, n, lanes, ids, shares, lane_shares, lane_slack, least);        \
+    }                                                                                            \
+    ATTRIBUTES ptrdiff_t isa##_cheapest_merge(const int32_t *distances, const double *weights,   \
+                                              double weight, ptrdiff_t n, double *costs) {       \
+        return plain_cheapest_merge(distances, weights, weight, n, costs);                       \
+    }
+
+#define PLAIN_ENTRIES(isa)                                                                       \
+    .list_bits = isa##_list_bits, .sparse_dot = isa##_sparse_dot,                                \
+    .hamming_columns = isa##_hamming_columns, .next_key = isa##_next_key,                        \
+    .square_gap = isa##_square_gap, .ward_bounds = isa##_ward_bounds,                            \
+    .cheapest_merge = isa##_cheapest_merge
+
+#endif
