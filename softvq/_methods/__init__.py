@@ -1,1 +1,1 @@
-"""One design method a file."""
+"""One design method a file. Each has `design(source, run)`, which returns centroids."""

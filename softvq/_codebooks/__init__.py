@@ -1,0 +1,1 @@
+"""Finished codebooks: search, and the file format."""

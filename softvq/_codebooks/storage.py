@@ -1,0 +1,66 @@
+"""The codebook file: an uncompressed .npz of `format_version`, `header` (JSON) and `vectors`."""
+
+import io
+import json
+import math
+import os
+import zipfile
+from typing import Any
+
+import numpy as np
+
+from softvq._files import PathLike, atomic_write
+
+FORMAT_VERSION = 1
+LARGEST_HEADER = 2**26
+
+
+def write(path: PathLike, header: dict[str, Any], vectors: np.ndarray) -> None:
+    try:
+        text = json.dumps(header).encode()
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"metadata must be something that JSON can hold: {error}") from None
+    if len(text) > LARGEST_HEADER:
+        raise ValueError(
+            f"metadata and column names are past the limit of {LARGEST_HEADER:,} bytes"
+        )
+    with atomic_write(path) as file:
+        np.savez(
+            file,
+            format_version=np.int64(FORMAT_VERSION),
+            header=np.frombuffer(text, np.uint8),
+            vectors=np.ascontiguousarray(vectors),
+        )
+
+
+def read(file: io.BufferedReader) -> tuple[dict[str, Any], np.ndarray]:
+    """Nothing is allocated on the word of a size in the file: at most what the file holds."""
+    room = os.fstat(file.fileno()).st_size
+    with zipfile.ZipFile(file) as archive:
+        version = _array(archive, "format_version", 1024).item()
+        if version != FORMAT_VERSION:
+            advice = "; upgrade softvq" if version > FORMAT_VERSION else ""
+            raise ValueError(
+                f"its format version is {version} and this softvq reads {FORMAT_VERSION}{advice}"
+            )
+        header = json.loads(_array(archive, "header", min(room, LARGEST_HEADER + 1024)).tobytes())
+        return header, _array(archive, "vectors", room)
+
+
+def _array(archive: zipfile.ZipFile, name: str, room: int) -> np.ndarray:
+    if f"{name}.npy" not in archive.namelist():
+        raise ValueError(f"it has no {name!r}")
+    member = archive.getinfo(f"{name}.npy")
+    if max(member.file_size, member.compress_size) > room:
+        raise ValueError(f"its {name!r} claims {member.file_size:,} bytes, more than it can hold")
+    with archive.open(member) as stream:
+        content = stream.read(member.file_size + 1)  # to the end, which checks the CRC
+    buffer = io.BytesIO(content)
+    np.lib.format.read_magic(buffer)
+    shape, fortran, dtype = np.lib.format.read_array_header_1_0(buffer)
+    if (
+        dtype.kind not in "biuf"
+        or math.prod(shape) * dtype.itemsize != len(content) - buffer.tell()
+    ):
+        raise ValueError(f"its {name!r} does not hold the {shape} numbers that it claims")
+    return np.frombuffer(content, dtype, offset=buffer.tell()).reshape(shape, order="CF"[fortran])

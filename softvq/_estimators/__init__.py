@@ -1,0 +1,1 @@
+"""The estimators: check the input, run a method, keep the result."""

@@ -1,0 +1,125 @@
+"""The estimator for binary vectors."""
+
+from typing import Any
+
+import numpy as np
+
+from softvq._checks import choice
+from softvq._codebooks.binary import BinaryCodebook
+from softvq._estimators.base import Quantizer
+from softvq._input.bits import BitForm
+from softvq._input.table import Table
+from softvq._methods.catalogue import METHODS
+from softvq._sources.block import Totals
+
+
+class BinaryVQ(Quantizer[BinaryCodebook]):
+    """Design a codebook for binary vectors, under Hamming distance.
+
+    The same data and seed give the same bytes for every thread count and instruction set.
+
+    Parameters
+    ----------
+    n_clusters : int
+        The number of codevectors.
+    method : {"auto", "gla", "sa", "pnn", "split"}
+        "auto" is the fastest and the best; the others are the paper's.
+    centroids : {"soft", "binary"}
+        Whether centroids are rounded only at the end, or after every step.
+    effort : float
+        For "auto" and "sa": about this many times the default work, for lower distortion.
+    init : {"auto", "random"} or array in X's form
+        The start of "auto", "gla" and "sa": distinct training rows at random, or these vectors.
+    max_iter : int, optional
+        The most iterations of "auto", "gla" and "sa".
+    packed : bool
+        False: a column is a bit. True: a row is packed bytes or wider integers. Never guessed.
+    n_bits : int, optional
+        The width of packed rows whose last column is partly padding.
+    bitorder : {"big", "little"}
+        As in `numpy.packbits`.
+    missing : {"error", "ignore"}
+        With "ignore", NaN is a gap: distances and centroids use the known bits only.
+    random_state : int, None or a NumPy generator
+    n_threads : int, optional
+        By default, the CPUs that this process may use.
+    track_history : bool
+        Record `history_`, at the cost of one more pass an iteration.
+    progress : bool or callable
+        True shows a bar. A callable gets (done, total).
+
+    Attributes
+    ----------
+    cluster_centers_ : array
+        The binary codevectors, in X's form and dtype.
+    soft_centers_ : float32 array of shape (n_clusters_, n_bits)
+        The share of ones per bit in each final cluster.
+    labels_ : int32 array
+        Equal to `predict(X)`.
+    distortion_, inertia_ : float
+        The weighted mean and total Hamming distance to the nearest codevector.
+    cell_sizes_ : array
+        The rows, or their weight, in each cluster.
+    history_ : array or None
+        The distortion of the binarised codebook after each of the `n_iter_` iterations.
+    n_clusters_ : int
+        `n_clusters`, unless X has fewer distinct rows.
+    codebook_ : BinaryCodebook
+
+    Examples
+    --------
+    >>> X = [[0, 0, 0, 0], [0, 0, 0, 1], [0, 0, 1, 0], [1, 1, 1, 1]]
+    >>> BinaryVQ(n_clusters=2).fit(X).distortion_
+    0.5
+    """
+
+    _book = BinaryCodebook
+    _methods = tuple(name for name, method in METHODS.items() if method.for_bits)
+
+    soft_centers_: np.ndarray
+
+    def __init__(
+        self,
+        n_clusters: int = 256,
+        method: str = "auto",
+        centroids: str = "soft",
+        effort: float = 1,
+        init: Any = "auto",
+        max_iter: int | None = None,
+        packed: bool = False,
+        n_bits: int | None = None,
+        bitorder: str = "big",
+        random_state: Any = 0,
+        n_threads: int | None = None,
+        track_history: bool = False,
+        progress: Any = False,
+        missing: str = "error",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.method = method
+        self.centroids = centroids
+        self.effort = effort
+        self.init = init
+        self.max_iter = max_iter
+        self.packed = packed
+        self.n_bits = n_bits
+        self.bitorder = bitorder
+        self.random_state = random_state
+        self.n_threads = n_threads
+        self.track_history = track_history
+        self.progress = progress
+        self.missing = missing
+
+    def _form_of(self, table: Table) -> BitForm:
+        return BitForm.of(table, self.packed, self.n_bits, self.bitorder, self.missing)
+
+    def _settings(self) -> dict[str, Any]:
+        return {"binary": choice("centroids", self.centroids, ("soft", "binary")) == "binary"}
+
+    def _more_results(self, totals: Totals) -> dict[str, Any]:
+        return {"soft_centers_": totals.means().astype(np.float32)}
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "ignore"
+        return tags

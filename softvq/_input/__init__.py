@@ -1,0 +1,1 @@
+"""The edge: what users pass is checked here, once, and turned into the kernels' rows."""

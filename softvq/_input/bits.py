@@ -1,0 +1,111 @@
+"""Packed and unpacked bits."""
+
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn, Self
+
+import numpy as np
+
+from softvq._checks import choice, flag, integer
+from softvq._core.packing import to_words
+from softvq._core.team import Team
+from softvq._input.forms import Form
+from softvq._input.table import Table
+from softvq._limits import check_width
+from softvq._spaces.bits import BitSpace, GappedSpace, unpack
+
+
+@dataclass(frozen=True)
+class BitForm(Form):
+    """In a packed word of any size, "big" puts the most significant bit first."""
+
+    space: BitSpace
+    packed: bool
+    bitorder: str
+
+    @classmethod
+    def of(cls, table: Table, packed: Any, n_bits: Any, bitorder: Any, missing: Any) -> Self:
+        packed = flag("packed", packed)
+        choice("bitorder", bitorder, ("big", "little"))
+        gapped = choice("missing", missing, ("error", "ignore")) == "ignore"
+        if packed and table.dtype.kind not in "iu":
+            raise ValueError(f"packed=True needs integers, but {table.name} is {table.dtype}")
+        if packed and gapped:
+            raise ValueError('missing="ignore" needs unpacked rows, with NaN for a gap')
+        if not packed or table.dtype.itemsize == 1:  # a wider word is a whole hash
+            table.need_rows()
+        step = 8 * table.dtype.itemsize if packed else 1
+        dim = step * table.n_columns
+        if n_bits is not None and not dim - step < integer("n_bits", n_bits, 1) <= dim:
+            fits = f"{dim - step + 1} to {dim}" if packed else f"{dim} without packed=True"
+            raise ValueError(
+                f"n_bits={n_bits} does not fit {table.name}, whose {table.n_columns} columns "
+                f"hold {fits}"
+            )
+        dim = dim if n_bits is None else int(n_bits)
+        check_width(table.name, dim)
+        space = GappedSpace(dim) if gapped else BitSpace(dim)
+        return cls(table.dtype, table.n_columns, table.flat, table.names, space, packed, bitorder)
+
+    def check(self, table: Table, owner: str = "the codebook") -> None:
+        if self.packed and table.dtype != self.dtype:
+            raise ValueError(
+                f"{table.name} has dtype {table.dtype}, but {owner} holds packed {self.dtype}; "
+                "convert it as the training data was (signed bytes may be offset by 128)"
+            )
+        table.match(self.n_columns, self.names, owner)
+
+    @property
+    def _stored(self) -> np.dtype:
+        """The dtype whose bytes lie in the order of the bits."""
+        return self.dtype.newbyteorder(">" if self.bitorder == "big" else "<")
+
+    def convert(self, table: Table, start: int, stop: int, team: Team) -> np.ndarray:
+        values, dim = table.run(start, stop), self.space.dim
+        if self.packed:
+            packed = np.ascontiguousarray(values, self._stored).view(np.uint8)
+            return to_words(packed, dim, self.bitorder == "big", team)
+
+        def pack(bits: np.ndarray) -> np.ndarray:
+            packed = np.packbits(np.ascontiguousarray(bits), axis=1, bitorder="little")
+            return to_words(packed, dim, False, team)
+
+        gapped = isinstance(self.space, GappedSpace)
+        if values.dtype.kind == "b" and not gapped:
+            return pack(values)
+        ones, zeros = values == 1, values == 0
+        if np.count_nonzero(ones) + np.count_nonzero(zeros) < values.size:
+            bad = ~(ones | zeros | (gapped & np.isnan(values)))
+            if bad.any():
+                _refuse(table, start, values, bad)
+        return np.hstack([pack(ones), pack(zeros)]) if gapped else pack(ones)
+
+    def complete_rows(self, table: Table) -> np.ndarray:
+        if not isinstance(self.space, GappedSpace):
+            return super().complete_rows(table)
+        if np.isnan(table.run(0, table.n_rows)).any():
+            raise ValueError(f"{table.name} has a gap (NaN), but a codevector can have none")
+        return replace(self, space=BitSpace(self.space.dim)).complete_rows(table)
+
+    def restore(self, codevectors: np.ndarray) -> np.ndarray:
+        if not self.packed:
+            return unpack(codevectors, self.space.dim).astype(self.dtype)
+        size = self.n_columns * self.dtype.itemsize
+        # Reversing the bits of each byte is its own inverse.
+        width = 32 * codevectors.shape[1]
+        words = to_words(codevectors.view(np.uint8), width, self.bitorder == "big", Team(1))
+        packed = np.zeros((len(words), size), np.uint8)
+        packed[:, : width // 8] = words.view(np.uint8)[:, :size]
+        vectors = packed.view(self._stored).astype(self.dtype)
+        return vectors[:, 0] if self.flat else vectors
+
+
+def _refuse(table: Table, start: int, values: np.ndarray, bad: np.ndarray) -> NoReturn:
+    row, column = np.unravel_index(bad.argmax(), bad.shape)
+    value, place = values[row, column], table.place(start + int(row), int(column))
+    if np.isnan(value):
+        raise ValueError(
+            f"{table.name} has a gap (NaN) at {place}; "
+            'pass missing="ignore" to use the known bits only'
+        )
+    advice = "; for rows of packed bytes pass packed=True" if values.dtype.kind in "iu" else ""
+    raise ValueError(f"{table.name} must hold only 0 and 1, but has {value} at {place}{advice}")

@@ -1,0 +1,26 @@
+"""The stated limits. Input past one is refused before any work starts."""
+
+MOST_COMPONENTS = 2**20  # bits or numbers in a row: scores must fit 32 bits
+MOST_CODEVECTORS = 2**24
+MOST_CENTROID_VALUES = 2**31  # codevectors times components, at 8 bytes each
+MOST_ROWS_HELD = 2**31 - 1  # by methods that hold every row
+MOST_PNN_ROWS = 500_000  # distinct rows: the time is quadratic
+MOST_EFFORT = 10_000
+LARGEST_VALUE = 1e100  # squares and their weighted sums must stay finite, and above zero
+
+
+def check_codebook_shape(size: int, dim: int) -> None:
+    if size > MOST_CODEVECTORS or size * dim > MOST_CENTROID_VALUES:
+        raise ValueError(
+            f"{size:,} codevectors of {dim:,} components are past the limit of "
+            f"{MOST_CODEVECTORS:,} codevectors and {MOST_CENTROID_VALUES:,} components in all; "
+            "ask for fewer with n_clusters"
+        )
+
+
+def check_width(name: str, dim: int) -> None:
+    if dim > MOST_COMPONENTS:
+        raise ValueError(
+            f"{name} has {dim:,} components a row, past the limit of {MOST_COMPONENTS:,}; "
+            "select fewer columns, or transpose it if its columns are the samples"
+        )

@@ -1,0 +1,57 @@
+"""Pairwise nearest neighbour (Equitz 1989), exact: always make the cheapest merge.
+
+Merging clusters of weights a and b costs a b / (a + b) times the squared distance between their
+centroids, soft or binary. Of equally cheap merges, that of the clusters whose first rows come
+first in the input is made. About O(N^2 D) time and O(N D) memory for N distinct rows.
+"""
+
+import numpy as np
+
+from softvq._core.pnn_queue import merge_until
+from softvq._core.pnn_rounds import merge_all
+from softvq._limits import MOST_PNN_ROWS
+from softvq._methods.run import Progress, Run
+from softvq._sources.source import TrainingSet
+from softvq._spaces.bits import GappedSpace
+
+
+def design(data: TrainingSet, run: Run) -> np.ndarray:
+    labels = partition(data, np.argsort(first_rows(data)), run.size, run.binary, run.progress)
+    return data.means(labels, run.size)
+
+
+def first_rows(data: TrainingSet) -> np.ndarray:
+    """Where each distinct row first occurs in the input."""
+    first = np.full(data.n_rows + 1, len(data.kinds))  # one more for the kind -1
+    np.minimum.at(first, data.kinds, np.arange(len(data.kinds)))
+    return first[:-1]
+
+
+def merges(
+    data: TrainingSet, order: np.ndarray, size: int, binary: bool, progress: Progress
+) -> tuple[np.ndarray, np.ndarray]:
+    """The pairs (a, b) merged on the way to `size` clusters, and the costs. Cluster i starts as
+    the distinct row `order[i]`; a < b, and the merged cluster is called a."""
+    if data.n_rows > MOST_PNN_ROWS:
+        raise ValueError(
+            f"PNN takes quadratic time and is limited to {MOST_PNN_ROWS:,} distinct rows, but X "
+            f'has {data.n_rows:,}; use method="auto", or PNN on a sample or on its codevectors'
+        )
+    gapped = isinstance(data.space, GappedSpace)
+    if binary or gapped:
+        return merge_until(data.view, order, size, binary, gapped, data.team, progress)
+    pairs, costs = merge_all(data.view, order, data.team, progress)
+    return pairs[: data.n_rows - size], costs[: data.n_rows - size]
+
+
+def partition(
+    data: TrainingSet, order: np.ndarray, size: int, binary: bool, progress: Progress
+) -> np.ndarray:
+    pairs, _ = merges(data, order, size, binary, progress)
+    root = np.arange(data.n_rows)
+    root[pairs[:, 1]] = pairs[:, 0]
+    while not np.array_equal(root[root], root):
+        root = root[root]
+    labels = np.empty(data.n_rows, np.int32)
+    labels[order] = (np.cumsum(root == np.arange(data.n_rows)) - 1)[root]
+    return labels

@@ -1,0 +1,39 @@
+"""Progress, for a callable or as a bar that needs no extra."""
+
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+WIDTH = 30
+
+
+class Reporter:
+    """Passes on (done, total). Methods may revise the total, but `done` never falls, and the two
+    are equal only at the end."""
+
+    def __init__(self, progress: Any) -> None:
+        if not (callable(progress) or progress is None or isinstance(progress, bool | np.bool_)):
+            raise ValueError(f"progress must be True, False or a callable, not {progress!r}")
+        self._show: Callable[[int, int], object] | None = (
+            progress if callable(progress) else self._draw if progress else None
+        )
+        self._done, self._percent = 0, -1
+
+    def __call__(self, done: int, total: int) -> None:
+        if self._show and done >= self._done:
+            self._done = done
+            self._show(done, max(total, done + 1))
+
+    def finish(self) -> None:
+        if self._show:
+            self._show(self._done + 1, self._done + 1)
+
+    def _draw(self, done: int, total: int) -> None:
+        percent = 100 * done // total
+        if percent > self._percent:
+            self._percent = percent
+            bar = ("#" * (WIDTH * percent // 100)).ljust(WIDTH)
+            end = "\n" if done == total else ""
+            print(f"\rsoftvq [{bar}] {percent:3d}%", end=end, file=sys.stderr, flush=True)

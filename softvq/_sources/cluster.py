@@ -1,0 +1,99 @@
+"""Rows in a Dask array. Only centroids, sums and bounded samples travel.
+
+Each task is a pure function of its chunk, so the scheduler may run it again when a worker is lost.
+"""
+
+import functools
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import dask
+import dask.array
+import numpy as np
+
+from softvq._core.team import Team
+from softvq._input.forms import Form
+from softvq._input.table import Table
+from softvq._input.weights import Weights
+from softvq._sources.block import Totals
+from softvq._sources.source import Result, Source
+from softvq._sources.stream import Stream
+
+FAN_IN = 8
+
+
+def _in_whole_rows(table: Table) -> tuple[Any, list[int]]:
+    """The array in chunks of whole rows, none empty, and the number of each one's first row."""
+    heights = tuple(height for height in table.data.chunks[0] if height)
+    return table.data.rechunk((heights, -1)), np.cumsum((0, *heights[:-1])).tolist()
+
+
+def _on_chunk(
+    job: tuple[Form, Weights | None, Callable[..., Result], tuple[Any, ...]],
+    first: int,
+    chunk: np.ndarray,
+    chunk_weights: np.ndarray | None,
+) -> Result:
+    form, scale, task, args = job
+    weights = scale.part(chunk_weights) if scale else None
+    # One thread a task: Dask already runs as many tasks as the worker has threads.
+    return Stream(form, Table(chunk, first=first), weights, Team(1)).gather(task, *args)
+
+
+def _add(*results: Any) -> Any:
+    return functools.reduce(operator.add, results)
+
+
+def _opaque(value: Any) -> Any:
+    """One node of the graph that all tasks share, sent to each worker once."""
+    return dask.delayed(value, traverse=False, pure=False)
+
+
+def map_rows(table: Table, function: Callable[[Table], np.ndarray], dtype: type) -> Any:
+    """The lazy array of `function`, which gives one value a row, on each chunk."""
+    array, firsts = _in_whole_rows(table)
+    shared = _opaque(functools.partial(_apply, function))
+    chunks = zip(array.to_delayed().ravel(), firsts, array.chunks[0], strict=True)
+    return dask.array.concatenate(
+        [
+            dask.array.from_delayed(shared(chunk, first), (height,), dtype)
+            for chunk, first, height in chunks
+        ]
+    )
+
+
+def _apply(function: Callable[[Table], np.ndarray], chunk: np.ndarray, first: int) -> np.ndarray:
+    return function(Table(chunk, first=first))
+
+
+class Cluster(Source):
+    def __init__(self, form: Form, table: Table, weights: Weights | None, team: Team) -> None:
+        self.form, self.team = form, team
+        self.space, self.n_rows = form.space, table.n_rows
+        self.weight = weights.total if weights else table.n_rows
+        self._scale = weights.part(None) if weights else None
+        array, firsts = _in_whole_rows(table)
+        weight_chunks = [None] * len(firsts)
+        if weights:
+            weight_chunks = (
+                dask.array.asarray(weights.values).rechunk(array.chunks[:1]).to_delayed()
+            )
+        self._chunks = list(zip(firsts, array.to_delayed().ravel(), weight_chunks, strict=True))
+
+    def gather(self, task: Callable[..., Result], *args: Any) -> Result:
+        job = _opaque((self.form, self._scale, task, args))
+        results = [dask.delayed(_on_chunk)(job, *chunk) for chunk in self._chunks]
+        while len(results) > 1:
+            results = [
+                dask.delayed(_add)(*results[at : at + FAN_IN])
+                for at in range(0, len(results), FAN_IN)
+            ]
+        result: Result = results[0].compute()
+        return result
+
+    def assign(self, centroids: np.ndarray) -> Totals:
+        return self.step(centroids, "final", measure=True)
+
+    def labels(self) -> None:
+        """None are kept: the estimator's are the lazy result of `encode`."""

@@ -1,0 +1,124 @@
+"""What a pass-based method may ask of the rows, wherever they are."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from softvq._core.distinct import collapse
+from softvq._core.team import Team
+from softvq._sources.block import Block, Totals
+from softvq._spaces.base import Precision, Space
+
+Result = TypeVar("Result")
+
+
+class Source(ABC):
+    space: Space
+    team: Team
+    n_rows: int
+    weight: float  # of all rows
+
+    @abstractmethod
+    def gather(self, task: Callable[..., Result], *args: Any) -> Result:
+        """The sum of `task(block, *args)` over all blocks."""
+
+    @abstractmethod
+    def assign(self, centroids: np.ndarray) -> Totals:
+        """A measured pass against the codevectors of these centroids, for `labels` to report."""
+
+    @abstractmethod
+    def labels(self) -> Any:
+        """The labels of the last `assign`, for every row of the input."""
+
+    def step(self, centroids: np.ndarray, precision: Precision, measure: bool = False) -> Totals:
+        """Assign every row and total the cells."""
+        return self.gather(Block.totals, centroids, precision, measure)
+
+    def farthest(self, centroids: np.ndarray, precision: Precision, count: int) -> np.ndarray:
+        """Up to `count` distinct rows that lie on no centroid, as centroids."""
+        return self.space.points(self.gather(Block.farthest_rows, centroids, precision, count).rows)
+
+    def sample(self, size: int, rng: "np.random.Generator") -> "TrainingSet":
+        """About `size` draws from the whole input by weight, or all rows if there are no more."""
+        rate = size / self.weight if size < self.n_rows else np.inf
+        parts = self.gather(Block.draw, rate, int(rng.integers(2**63)))
+        rows, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
+        del parts
+        return TrainingSet(self.space, rows, weights, self.team)
+
+
+class TrainingSet(Block, Source):
+    """All rows in memory, as the distinct ones with weights, in an order set by their content.
+
+    So the order of the input changes no result, and a weight of w is exactly w copies. `kinds`
+    gives the distinct row of each input row, and -1 for those of weight 0.
+    """
+
+    def __init__(
+        self, space: Space, rows: np.ndarray, weights: np.ndarray | None, team: Team
+    ) -> None:
+        self._absent, present = rows[:0].copy(), None
+        if weights is not None and not weights.all():
+            present = weights > 0
+            self._absent, rows, weights = rows[~present], rows[present], weights[present]
+        distinct, weights, self.kinds = collapse(space.view(rows, weights), team)
+        if present is not None:
+            kinds, self.kinds = self.kinds, np.full(len(present), -1, np.int32)
+            self.kinds[present] = kinds
+        self.n_rows, self.weight = len(distinct), float(weights.sum())
+        self.counts = weights
+        plain = self.weight == self.n_rows and weights.max() == 1
+        super().__init__(space, distinct.view(rows.dtype), None if plain else weights, team)
+        self._last: tuple[np.ndarray, np.ndarray, np.ndarray] | None = None
+
+    def gather(self, task: Callable[..., Result], *args: Any) -> Result:
+        return task(self, *args)
+
+    def sample(self, size: int, rng: "np.random.Generator") -> "TrainingSet":
+        return self if self.n_rows <= size else super().sample(size, rng)
+
+    def nearest(
+        self, centroids: np.ndarray, precision: Precision, measure: bool = True
+    ) -> tuple[np.ndarray, np.ndarray]:
+        if precision != "final":
+            return super().nearest(centroids, precision, measure)
+        codevectors = self.space.codevectors(centroids, self.team)
+        found = self._update(codevectors, centroids) or super().nearest(centroids, "final")
+        self._last = (codevectors, *found)
+        return found
+
+    def _update(
+        self, codevectors: np.ndarray, centroids: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray] | None:
+        """If few codevectors moved since the last search, only their rows need to meet all."""
+        if self._last is None or len(self._last[0]) != len(codevectors):
+            return None
+        before, labels, distances = self._last
+        has_moved = (before != codevectors).any(axis=1)
+        moved = np.flatnonzero(has_moved).astype(np.int32)
+        if len(moved) == 0:
+            return labels, distances
+        if 8 * len(moved) > len(codevectors):
+            return None
+        orphans = np.flatnonzero(has_moved[labels])
+        rivals, gaps = super().nearest(centroids[moved], "final")
+        rivals = moved[rivals]
+        wins = (gaps < distances) | ((gaps == distances) & (rivals < labels))
+        labels, distances = np.where(wins, rivals, labels), np.minimum(gaps, distances)
+        if len(orphans):
+            block = Block(self.space, self.rows[orphans], None, self.team)
+            labels[orphans], distances[orphans] = block.nearest(centroids, "final")
+        return labels, distances
+
+    def assign(self, centroids: np.ndarray) -> Totals:
+        self._assigned = centroids
+        return self.totals(centroids, "final", True)
+
+    def labels(self) -> np.ndarray:
+        labels = self.nearest(self._assigned, "final")[0].take(self.kinds)
+        if len(self._absent):
+            absent = Block(self.space, self._absent, None, self.team)
+            labels[self.kinds < 0] = absent.nearest(self._assigned, "final")[0]
+        return labels

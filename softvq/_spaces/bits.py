@@ -1,0 +1,121 @@
+"""Bits, with and without gaps."""
+
+from typing import Literal
+
+import numpy as np
+
+from softvq._core import cpu
+from softvq._core.bit_scorers import Hamming, HammingByRow, Soft
+from softvq._core.packing import binarise
+from softvq._core.rows import BitRows, GappedRows, Rows
+from softvq._core.search import Scorer, nearest
+from softvq._core.team import Team
+from softvq._spaces.base import Precision, Space
+
+Path = Literal["popcount", "by row", "bytes", "sparse"]
+
+
+def unpack(words: np.ndarray, dim: int) -> np.ndarray:
+    return np.unpackbits(words.view(np.uint8), axis=1, count=dim, bitorder="little")
+
+
+def set_bits(rows: np.ndarray) -> float:
+    """The mean number of set bits in a row, from a sample."""
+    sample = rows[:: max(1, len(rows) // 64)]
+    return int(np.bitwise_count(sample).sum()) / len(sample)
+
+
+class BitSpace(Space):
+    @property
+    def words(self) -> int:
+        return (self.dim + 31) // 32
+
+    @property
+    def row_bytes(self) -> int:
+        return 4 * self.words
+
+    def view(self, rows: np.ndarray, weights: np.ndarray | None = None) -> Rows:
+        return BitRows(rows, self.dim, weights)
+
+    def path(self, size: int, rows: np.ndarray | None, binary: bool) -> Path:
+        """The cheapest way to search `size` codevectors. All give the same answer."""
+        if binary and rows is not None and len(rows) < 8:
+            return "by row"
+        hamming, dot, sparse = cpu.costs()
+        costs: dict[Path, float] = {"bytes": size * self.words * dot}
+        if binary:
+            costs["popcount"] = size * self.words * hamming
+        if rows is not None:
+            if binary:  # the other paths must first spread the codebook into bytes
+                costs["bytes"] += 32 * self.words * size / len(rows)
+            if self.words >= 4:
+                costs["sparse"] = (
+                    (set_bits(rows) + 8) * (size + 127 & -128) * sparse
+                    + 1.5 * self.words
+                    + 48 * self.words * size / len(rows)
+                )
+        return min(costs, key=costs.__getitem__)
+
+    def binary_scorer(self, codevectors: np.ndarray, path: Path, team: Team) -> Scorer:
+        if path == "popcount":
+            return Hamming(codevectors)
+        if path == "by row":
+            return HammingByRow(codevectors)
+        return Soft(unpack(codevectors, self.dim).astype(float), team, sparse=path == "sparse")
+
+    def scorer(
+        self,
+        centroids: np.ndarray,
+        precision: Precision,
+        team: Team,
+        rows: np.ndarray | None = None,
+    ) -> Scorer:
+        path = self.path(len(centroids), rows, precision == "final")
+        if precision == "final":
+            return self.binary_scorer(binarise(centroids, team), path, team)
+        return Soft(centroids, team, exact=precision == "exact", sparse=path == "sparse")
+
+    def points(self, rows: np.ndarray) -> np.ndarray:
+        return unpack(rows, self.dim).astype(float)
+
+    def codevectors(self, centroids: np.ndarray, team: Team) -> np.ndarray:
+        return binarise(centroids, team)
+
+    def snap(self, centroids: np.ndarray) -> np.ndarray:
+        return (centroids > 0.5).astype(float)
+
+    def neighbours(self, centroids: np.ndarray, count: int, team: Team) -> np.ndarray:
+        codes = binarise(centroids, team)
+        return nearest(Hamming(codes), BitRows(codes, self.dim), team, count)[0]
+
+
+class GappedSpace(BitSpace):
+    """A row is the words of its known ones, then those of its known zeros."""
+
+    @property
+    def row_bytes(self) -> int:
+        return 8 * self.words
+
+    def view(self, rows: np.ndarray, weights: np.ndarray | None = None) -> Rows:
+        return GappedRows(rows, self.dim, weights)
+
+    def path(self, size: int, rows: np.ndarray | None, binary: bool) -> Path:
+        return "bytes"
+
+    def binary_scorer(self, codevectors: np.ndarray, path: Path, team: Team) -> Scorer:
+        return self.scorer(self.points(codevectors), "exact", team)
+
+    def scorer(
+        self,
+        centroids: np.ndarray,
+        precision: Precision,
+        team: Team,
+        rows: np.ndarray | None = None,
+    ) -> Scorer:
+        centroids = self.snap(centroids) if precision == "final" else centroids
+        return Soft(centroids, team, gapped=True, exact=precision == "exact")
+
+    def means(self, weights: np.ndarray, sums: np.ndarray) -> np.ndarray:
+        ones = sums[:, : self.dim]
+        known = ones + sums[:, 32 * self.words :][:, : self.dim]
+        return np.divide(ones, known, out=np.full(ones.shape, 0.5), where=known > 0)
