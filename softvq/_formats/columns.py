@@ -66,20 +66,21 @@ class Column:
         return counts_rows or long_code or (first and serial)
 
 
-def read_values(columns: list[Column], decimal: str | None, usual: str | None) -> None:
+def read_values(columns: list[Column], decimal: str | None, usually_point: bool) -> None:
     """Fill in `values` and `stray`.
 
     A column such as 1.234 reads with either decimal mark. It follows `decimal`, or else the
-    other columns, or else `usual`, the mark that the kind of file suggests.
+    other columns, or else is a plain decimal if the kind of file is `usually_point`.
     """
     readings = [_read(column, decimal or ".,") for column in columns]
     evident = {mark for reading in readings if len(reading) == 1 for mark in reading} - {""}
-    chosen = evident.pop() if len(evident) == 1 else usual
     for column, reading in zip(columns, readings, strict=True):
         if len(reading) < 2:
             column.values = next(iter(reading.values()), None)
-        elif chosen:
-            column.values = reading[chosen]
+        elif len(evident) == 1:
+            column.values = reading[min(evident)]
+        elif usually_point and not _matches(column.cells, ",").any():
+            column.values = reading["."]
         else:
             cell = column.cells[int(np.argmax(abs(reading["."] - reading[","]) > 0))]
             raise ValueError(

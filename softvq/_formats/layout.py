@@ -10,7 +10,15 @@ import statistics
 from collections.abc import Callable, Collection
 from itertools import pairwise
 
-from softvq._formats.cells import BIT_WORDS, BITS, GAPS, is_quantity, is_value, names_identifier
+from softvq._formats.cells import (
+    BIT_WORDS,
+    BITS,
+    GAPS,
+    is_number,
+    is_quantity,
+    is_value,
+    names_identifier,
+)
 from softvq._formats.rows import Row
 
 MOST_TITLES = 30
@@ -123,16 +131,19 @@ class Layout:
         cells, misfits = self._plain(row), self._misfits(row)
         names = {cell for cell in misfits if not is_quantity(cell)}
         values = [cells[j] for j in self._kinds if cells[j] not in GAPS]
-        if len(set(misfits)) >= 8 or values[:4] in (list("0123"), list("1234")):
-            names = set(misfits)  # numbered columns of bits
-        if len(names) >= 3 and 3 * len(names) >= 2 * len(values):
+        numbers = set(filter(is_number, misfits))  # which only columns of bits reject
+        if len(numbers) >= 8 or (numbers and values[:4] in (list("0123"), list("1234"))):
+            names = set(values)
+        if any(self._recurs(cells, j) for j in range(self.width) if j not in self._kinds):
+            return False
+        if len(names) >= 3 and 6 * len(names) >= 5 * len(values):
             return 2 * len(values) > len(self._kinds)
         # A word or two could also be a record's remarks, so nothing else may look like one.
         return (
             not names.issubset(BIT_WORDS)
             and len(names) == len(values)
             and (2 * len(values) > len(self._kinds) or all(cells[1 : self.filled] or [""]))
-            and not any(self._recurs(cells, j) for j in range(self.width))
+            and not any(self._recurs(cells, j) for j in self._kinds)
         )
 
     def _recurs(self, cells: list[str], j: int) -> bool:

@@ -40,14 +40,16 @@ def text_lines(path: Path, encoding: str, skip: int = 0) -> Iterator[str]:
 
 
 def find_separator(lines: Iterable[str]) -> str:
-    """The separator that leaves the most characters in cells of bits and numbers."""
+    """The separator that gives the most rows of one length, and then the most intact values."""
     sample = list(itertools.islice(filter(str.strip, lines), SAMPLE))
     body = sample[len(sample) // 2 :]
     scores = {}
     for separator in "\t;|,":  # A tie goes to the first: commas also occur inside numbers.
-        rows = [line.split(separator) for line in _without_quoted(body, separator)]
-        if rows and statistics.median_high(map(len, rows)) > 1:
-            scores[separator] = sum(len(c.strip()) for row in rows for c in row if is_value(c))
+        rows = [line.split(separator) for line in _without_quoted(sample, separator)]
+        widths = [len(row) for row in rows]
+        if rows and (width := statistics.median_high(widths[len(rows) // 2 :])) > 1:
+            digits = sum(len(cell.strip()) for row in rows for cell in row if is_value(cell))
+            scores[separator] = (widths.count(width), digits)
     if scores and "," not in sample[0] and all(re.fullmatch(r"-?\d+(,\d+)?\s*", x) for x in body):
         raise ValueError(
             "its commas may be decimal marks or separators; add --separator ';' if it has one "

@@ -62,7 +62,7 @@ def listing(columns: Iterable[Column], most: int = 12) -> str:
 def read_table(source: Source, expected: Collection[str] = ()) -> Table:
     """Read a table; a row at the top that holds all the `expected` names is its header."""
     kind = source.find_format()
-    usual: str | None = "."
+    separator = None
     if kind == "parquet":
         table = _read_parquet(source)
     elif kind == "xlsx":
@@ -72,13 +72,12 @@ def read_table(source: Source, expected: Collection[str] = ()) -> Table:
         separator = source.separator or find_separator(text_lines(*where))
         rows = delimited_rows(text_lines(*where), separator, source.skip)
         table = _gather(rows, source, expected)
-        usual = None if separator == ";" else "."
     if not table.columns or not len(table.columns[0].cells):
         raise ValueError("the table has no records")
     [(name, count)] = Counter(column.name for column in table.columns).most_common(1)
     if count > 1:
         raise ValueError(f"{count} columns are named {name!r}; give each its own name")
-    read_values(table.columns, source.decimal, usual)
+    read_values(table.columns, source.decimal, usually_point=separator != ";")
     return table
 
 

@@ -63,6 +63,8 @@ SAVED_AS = {
     "total": CLEAN + "Total,156,17321,\n",
     "repeated header": CLEAN.replace("Cy", HEADER + "Cy"),
     "R's row names": CLEAN.removeprefix("name,"),
+    "semicolons in text": HEADER
+    + RECORDS.replace("n,", "n;12345678,").replace("y,", "y;1,").replace("e,", "e;1,"),
     "quoted line end": CLEAN.replace("Dee", '"Dee;\nJr, ""D"""'),
 }
 
@@ -130,6 +132,7 @@ def test_a_row_that_cannot_be_a_record_is_the_header(read, text):
         "sample,1.5,7.25,2\n" + SAMPLES,
         ",1.5,7.25,2\n" + SAMPLES,
         "s99,low,high,2\n" + SAMPLES,
+        "s99,low,high,mid\n" + SAMPLES,
         "s99,refused,absent,?\n" + SAMPLES,
         "s99,refused\ns1,3\ns2,4\n",
         "ann@a.org,refused\nbob@b.org,3\ncy@c.org,4\n",
@@ -140,6 +143,13 @@ def test_a_doubtful_first_row_is_left_to_the_user(read, text):
         read(text)
     assert read(text, header=True).lines[0] == 2
     assert read(text, header=False).lines[0] == 1
+
+
+def test_numbered_markers_under_two_title_rows(read):
+    top = "10,30,2,15,15\n,,,east,west\nisolate,site," + ",".join(map(str, range(1, 11))) + "\n"
+    table = read(top + "".join(f"{i},east,{line}\n" for i, line in enumerate(MARKERS.split())))
+    assert [column.name for column in table.columns[:3]] == ["isolate", "site", "1"]
+    assert table.lines == list(range(4, 34))
 
 
 @pytest.mark.parametrize("title", ["30,10\n", "30,10,,,,,,,,\n"])
@@ -172,6 +182,7 @@ def test_no_record_is_ever_lost_or_taken_for_a_header(read, rows):
         (CLEAN + '"Eve,3,4,no\n', "line 6 has a stray quote"),
         ("a,b,c,a\n" + SAMPLES, "2 columns are named 'a'"),
         ("a;b\n1.234;2\n5.678;3\n", "'1.234' in column 'a'.*--decimal"),
+        ("a\tb\n1,234\t2\n5,678\t3\n", "'1,234' in column 'a'.*--decimal"),
         ("value\n1,5\n2,25\n3,5\n", "--separator"),
         ("a,b,c\nkg,cm,s\n" + NUMBERS, "lines 1 and 2"),
         (CLEAN.encode("utf-16"), "--encoding"),
