@@ -100,19 +100,21 @@ def cell_sizes(sizes: Any, ax: Any = None) -> "Figure":
     sizes : fitted estimator or sequence of float
     ax : Axes, optional
     """
-    sizes = np.sort(getattr(sizes, "cell_sizes_", sizes))[::-1]
-    ax = _axes(ax, "Cell sizes", "cell, largest first", "rows")
-    if len(sizes) <= 64:
-        ax.bar(np.arange(1, len(sizes) + 1), sizes, color=_COLOURS[0])
+    sizes = np.asarray(getattr(sizes, "cell_sizes_", sizes), float)
+    order = np.argsort(-sizes, kind="stable")
+    sizes = sizes[order]
+    ax = _axes(ax, "Cell sizes", "cell" if len(sizes) <= 20 else "cells, largest first", "rows")
+    if len(sizes) <= 20:
+        ax.bar(list(map(str, order)), sizes, color=_COLOURS[0])
     else:
+        ax.xaxis.get_major_locator().set_params(integer=True)
         ax.stairs(sizes, np.arange(len(sizes) + 1) + 0.5, fill=True, color=_COLOURS[0])
     ax.axhline(sizes.mean(), color=_COLOURS[1], linestyle="--", label=f"mean, {sizes.mean():,.1f}")
     if sizes[0] > 30 * np.median(sizes):
         ax.set_yscale("log")
         ax.set_ylim(bottom=sizes[sizes > 0][-1] / 2)
-    ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
-    ax.margins(x=0.01, y=0.12)
-    ax.legend(frameon=False, loc="upper right")
+    ax.margins(x=0.01, y=0.2)
+    ax.legend(edgecolor="none", framealpha=1, loc="upper right")
     return ax.figure
 
 
@@ -230,6 +232,8 @@ def overview(
         *sides, last = top.subplots(1, 3)
         before_after(*pictures, axes=sides)
         codebook(vq, block, last)
+        for ax in top.axes:
+            ax.set_anchor("N")
     elif hasattr(vq, "soft_centers_"):
         bit_frequencies(vq, ax=top.subplots())
     else:
@@ -266,7 +270,7 @@ def _heat_map(ax: Any, values: np.ndarray, names: Sequence[str] | None, **colour
         axis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     if names is not None and len(names) <= 64:
         short = [name if len(name) <= 16 else name[:15] + "…" for name in names]
-        upright = len(names) * max(map(len, short)) <= 130
+        upright = len(names) * max(map(len, short)) <= 100
         ax.set_xticks(
             range(len(names)), short, rotation=0 if upright else 90, fontsize=8, parse_math=False
         )
@@ -281,7 +285,9 @@ def _vectors(source: Any) -> np.ndarray:
 
 
 def _figure(size: tuple[float, float]) -> "Figure":
-    return require("matplotlib.figure", "plot").Figure(size, dpi=130, layout="constrained")
+    figure = require("matplotlib.figure", "plot").Figure(size, dpi=130)
+    figure.set_layout_engine("constrained", w_pad=0.1, h_pad=0.1)
+    return figure
 
 
 def _axes(
