@@ -1,0 +1,121 @@
+"""Options that several commands share."""
+
+import argparse
+import codecs
+import contextlib
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from softvq._formats.source import FORMATS, Source
+
+
+def at_least(least: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not text.isdecimal() or int(text) < least:
+            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {least} up")
+        return int(text)
+
+    return parse
+
+
+def size(text: str) -> tuple[int, int]:
+    """Height and width, from WIDTHxHEIGHT or the side of a square."""
+    match = re.fullmatch("([1-9][0-9]*)(?:[xX×]([1-9][0-9]*))?", text)
+    if not match:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 4 or 8x4")
+    return int(match[2] or match[1]), int(match[1])
+
+
+def _separator(text: str) -> str:
+    character = {"tab": "\t", "\\t": "\t", "space": " "}.get(text, text)
+    if len(character) != 1:
+        raise argparse.ArgumentTypeError("give one character, or the word tab or space")
+    return character
+
+
+def _encoding(text: str) -> str:
+    try:
+        return codecs.lookup(text).name
+    except LookupError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def add_output(parser: argparse.ArgumentParser, what: str) -> None:
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar="FILE", help=what)
+
+
+def add_plot(parser: argparse.ArgumentParser, what: str) -> None:
+    parser.add_argument("--plot", type=Path, metavar="FILE", help=f"draw {what} (png, svg, pdf)")
+
+
+def add_work(parser: argparse.ArgumentParser, seeded: bool = True) -> None:
+    add = parser.add_argument
+    if seeded:
+        add("--seed", type=at_least(0), default=0, help="of the random numbers (default: 0)")
+    add("--threads", type=at_least(1), metavar="N", help="(default: the CPUs available)")
+
+
+def add_design(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", type=Path, metavar="DATA", help="table, .npy, hashes, .fps or picture")
+    add("-m", "--n-clusters", type=at_least(1), default=256, metavar="M",
+        help="number of codevectors (default: 256)")  # fmt: skip
+    add("--effort", type=float, default=1, help="work of auto and sa, as a multiple of the default")
+    add("--as", dest="taken_as", choices=("bits", "numbers"), help="(default: by the values)")
+    add_work(parser)
+
+
+def add_vectors(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("vectors").add_argument
+    add("--packed", action="store_true", help="each row is packed bytes or words")
+    add("--n-bits", type=at_least(1), metavar="N", help="bits in a packed row that ends in padding")
+    add("--bitorder", choices=("big", "little"), help="within a packed byte (default: big)")
+    add("--missing", choices=("error", "ignore"),
+        help="ignore: skip gaps in bits, and fill gaps in numbers with the mean")  # fmt: skip
+    add("--block", type=size, metavar="WxH", help="of a picture (default: 4x4)")
+    add("--btc", action="store_true", help="quantize a grey picture's bit planes, not its pixels")
+
+
+def add_columns(parser: argparse.ArgumentParser, keep: str) -> None:
+    group = parser.add_argument_group("columns, by name or number from 1; repeat, or use commas")
+    for option, effect in {
+        "--keep": keep,
+        "--drop": "leave it out",
+        "--use": "take it as data, though it looks like an identifier",
+    }.items():
+        group.add_argument(option, action="append", default=[], metavar="COL", help=effect)
+
+
+def add_source(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("reading, where the file does not make it plain").add_argument
+    add("--format", choices=FORMATS, metavar="F", help=", ".join(FORMATS))
+    add("--header", action=argparse.BooleanOptionalAction, help="the table has a row of names")
+    add("--skip", type=at_least(0), default=0, metavar="N", help="lines to pass over at the top")
+    add("--separator", type=_separator, metavar="C", help="a character, tab or space")
+    add("--decimal", choices=("point", "comma"), help="the decimal mark")
+    add("--encoding", type=_encoding, default="utf-8", metavar="E", help="(default: utf-8)")
+    add("--sheet", metavar="NAME", help="of a workbook that has several")
+
+
+@contextlib.contextmanager
+def reading(path: Path, args: argparse.Namespace) -> Iterator[Source]:
+    """The file with the options of `add_source`; errors in the block get its name."""
+    decimal = {"point": ".", "comma": ","}.get(args.decimal)
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is not a regular file")
+    try:
+        yield Source(
+            path,
+            format=args.format,
+            encoding=args.encoding,
+            separator=args.separator,
+            decimal=decimal,
+            header=args.header,
+            skip=args.skip,
+            sheet=args.sheet,
+        )
+    except (ValueError, SyntaxError, OSError) as error:  # SyntaxError: broken XML or PNG
+        if getattr(error, "errno", None):
+            raise
+        raise ValueError(f"{path}: {error}") from None

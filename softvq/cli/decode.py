@@ -1,0 +1,88 @@
+"""Turn the indices that encode wrote into codevectors, or into a picture.
+
+examples:
+  softvq decode book.npz labels.csv -o vectors.csv
+  softvq decode book.npz photo.npy -o restored.png
+"""
+
+import time
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+import softvq
+from softvq._formats.codes import Codes, read_codes
+from softvq._formats.hexes import write_hexes
+from softvq._formats.pictures import write_picture
+from softvq._formats.source import FORMATS, format_by_name
+from softvq.cli import _blocks, _options
+from softvq.cli._dataset import has_bits
+from softvq.cli._outputs import TABLE_ENDS, check_outputs, write_outputs
+from softvq.cli._report import Figures
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("book", type=Path, metavar="CODEBOOK")
+    add("indices", type=Path, metavar="INDICES", help=".npy, or a table with a column 'label'")
+    _options.add_output(parser, ".npy, a table, .hex, .fps or a picture")
+    add("--size", type=_options.size, metavar="WxH", help="of a picture, if INDICES lacks it")
+    add("--block", type=_options.size, metavar="WxH", help="of a picture, if CODEBOOK lacks it")
+    _options.add_source(parser)
+
+
+def run(args: Namespace) -> Figures:
+    ends = [".npy", *TABLE_ENDS, ".hex", ".fps", *FORMATS["picture"]]
+    check_outputs([args.book, args.indices], args.output, ends)
+    book, start = softvq.load(args.book), time.perf_counter()
+    with _options.reading(args.indices, args) as source:
+        codes = read_codes(source)
+        if (outside := (codes.labels < 0) | (codes.labels >= len(book))).any():
+            row = int(np.argmax(outside))
+            raise ValueError(
+                f"row {row + 1} holds {codes.labels[row]}, "
+                f"but the codebook's indices run from 0 to {len(book) - 1}"
+            )
+    figures = {"n_rows": len(codes.labels), "n_clusters": len(book), "rate": book.rate}
+    if format_by_name(args.output) == "picture":
+        if args.size:
+            codes.shape = np.array(args.size)
+        if codes.shape is None:
+            raise ValueError(f"{args.indices} does not give a picture's size; add --size WxH")
+        wide = codes.levels is not None and codes.levels.max() > 255
+        depth = 16 if wide else book.metadata.get("depth", 8)
+        pixels = _blocks.paint(codes, book, _blocks.block_of(book, args.block), depth)
+        figures |= _blocks.cost(codes, book, depth)
+        write_outputs({args.output: lambda file: write_picture(file, args.output, pixels)})
+    else:
+        write_outputs({args.output: lambda file: _write_vectors(file, args.output, codes, book)})
+    return figures | {"seconds": round(time.perf_counter() - start, 3), "output": args.output}
+
+
+def _write_vectors(file: BinaryIO, path: Path, codes: Codes, book: Any) -> None:
+    kind = format_by_name(path)
+    if kind is None and book.metadata.get("format") == "hex":
+        kind = "hex"
+    if kind == "npy":
+        np.save(file, book.decode(codes.labels))
+    elif kind in ("hex", "fps"):
+        if not has_bits(book):
+            raise ValueError(f"{path} would hold bits, but the codebook holds numbers")
+        order: Any = "little" if kind == "fps" else book.bitorder
+        packed = np.packbits(book.bits, axis=1, bitorder=order)[codes.labels]
+        names = [name for name in codes.beside if name != "row"]
+        ids = [str(cell) for cell in codes.beside[names[0]].to_pylist()] if names else None
+        n_bits = book.dim if kind == "fps" or order == "big" else 8 * packed.shape[1]
+        write_hexes(file, packed, n_bits, ids, fps=kind == "fps")
+    else:
+        from softvq._formats.export import write_table
+
+        vectors = book.vectors.reshape(len(book), -1)
+        if has_bits(book) and not (book.packed and "columns" in book.metadata):
+            vectors = book.bits.astype(np.uint8)
+        names = book.feature_names or book.metadata.get("columns")
+        names = names or [f"x{j}" for j in range(vectors.shape[1])]
+        columns = {name: vectors[codes.labels, j] for j, name in enumerate(names)}
+        write_table(file, path, codes.beside | columns)

@@ -1,0 +1,48 @@
+"""Show the version and instruction sets, or describe a codebook.
+
+examples:
+  softvq info
+  softvq info book.npz
+"""
+
+import platform
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import softvq
+from softvq._threads import available_threads
+from softvq.cli._dataset import has_bits
+from softvq.cli._report import Figures
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("book", nargs="?", type=Path, metavar="CODEBOOK")
+
+
+def run(args: Namespace) -> Figures:
+    if args.book is None:
+        return {
+            "version": softvq.__version__,
+            "python": platform.python_version(),
+            "numpy": np.__version__,
+            "threads": available_threads(),
+            **softvq.cpu_features(),
+        }
+    book: Any = softvq.load(args.book)
+    packed = has_bits(book) and book.packed
+    block = book.metadata.get("block")
+    return {
+        "taken_as": "bits" if has_bits(book) else "numbers",
+        "n_clusters": len(book),
+        "dim": book.dim,
+        "rate": book.rate,
+        "dtype": book.vectors.dtype,
+        "packed": packed,
+        "bitorder": book.bitorder if packed else None,
+        "columns": book.feature_names,
+        "trained_on": book.metadata.get("format"),
+        "picture": block and f"{book.metadata['way']}, in {block[1]}x{block[0]} blocks",
+    }
