@@ -13,7 +13,7 @@ from softvq.privacy._blocks import blocks
 
 SMALL_TABLE_WORK = 8e8  # offers × (columns + 20), about a second's worth
 LEAST_OFFERS = 300  # for each row, however many there are
-BLOCK_WORK = 1e8  # bounds one task, and so the wait for Ctrl-C
+BLOCK_WORK = 3e7  # bounds one task, and so the wait for Ctrl-C
 
 
 def moments(points: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -36,7 +36,7 @@ def _temperatures(
     """Each round's temperature, as a share of a group's own error per row."""
     # The costs of steps shrink, against the errors, with the dimension that the errors span.
     # One over it is the mean squared cosine between them.
-    sample = rng.integers(len(points), size=1000)
+    sample = rng.integers(len(points), size=min(1000, 2 + 10**6 // points.shape[1]))
     errors = points[sample] - centers[labels[sample]]
     lengths = (errors**2).sum(axis=1)
     errors = errors[lengths > 0] / np.sqrt(lengths[lengths > 0, None])
@@ -60,7 +60,7 @@ def anneal(
     temperatures = _temperatures(points, centers, labels, offers_each, rng)
     offers_each /= len(temperatures)
     sweeps = int(offers_each / 4)
-    block_groups = int(np.clip(BLOCK_WORK / 50 / offer_cost * len(errors) / n_rows, 16, 512))
+    block_groups = int(np.clip(BLOCK_WORK / 25 / offer_cost * len(errors) / n_rows, 16, 512))
 
     rows, best, least = np.arange(n_rows), labels, errors.sum()
     for temperature in temperatures:

@@ -1,15 +1,19 @@
 """The methods. Each numbers the rows into at most `most` groups of `k` rows or more."""
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 
+from softvq import FloatCodebook, FloatVQ
 from softvq._core.mdav import mdav
 from softvq._core.team import Team
-from softvq.privacy._anneal import anneal
+from softvq.privacy._anneal import anneal, moments
 from softvq.privacy._blocks import blocks
 from softvq.privacy._order import ranks
 
 # Rows × groups × (columns + 4), of which a core does some 10⁹ a second.
-LIMITS = {"mdav": 5e11}
+LIMITS = {"mdav": 5e11, "lbg": 1e11, "mlbg": 1e11}
 START_WORK = 4e9  # what "auto" may spend on its start, or on a large table:
 BLOCK_GROUPS = 2048  # MDAV on blocks of up to this many groups
 
@@ -36,6 +40,29 @@ def by_mdav(
     return mdav(points, np.array([0, len(points)]), _group_size(len(points), k, most), team)
 
 
+def with_floor(points: np.ndarray, labels: np.ndarray, k: int, n_threads: int) -> np.ndarray:
+    """Dissolve cells of fewer than `k` rows: each row joins the nearest cell that is left."""
+    while True:
+        _, labels, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        n_small = np.count_nonzero(sizes < k)
+        if not n_small:
+            return labels
+        # Only the smallest few at a time, since their rows may lift others to k.
+        stays = np.ones(len(sizes), bool)
+        stays[np.argsort(sizes, kind="stable")[: max(1, n_small // 8)]] = False
+        left, homeless = np.flatnonzero(stays), ~stays[labels]
+        codebook = FloatCodebook(moments(points, labels)[0][left])
+        labels[homeless] = left[codebook.encode(points[homeless], n_threads=n_threads)]
+
+
+def by_codebook(
+    method: str, points: np.ndarray, k: int, most: int, rng: np.random.Generator, team: Team
+) -> np.ndarray:
+    size = min(most, int(ranks(points.T).max()) + 1)
+    vq = FloatVQ(size, method=method, random_state=rng, n_threads=team.size)
+    return with_floor(points, vq.fit(points).labels_, k, team.size)
+
+
 def _by_mdav_in_blocks(
     points: np.ndarray, k: int, most: int, rng: np.random.Generator, team: Team
 ) -> np.ndarray:
@@ -57,7 +84,12 @@ def by_annealing(
     if copies.min() >= k and len(copies) <= most:
         return distinct
     if most < len(points) // k:
-        return anneal(points, _by_mdav_in_blocks(points, k, most, rng, team), k, most, rng, team)
+        # When `n_clusters` binds, the best groups are far from equal in size, as in k-means.
+        starts = [_by_mdav_in_blocks(points, k, most, rng, team)]
+        if most <= max(BLOCK_GROUPS, START_WORK / len(points) / (points.shape[1] + 4)):
+            starts.append(by_codebook("auto", points, k, most, rng, team))
+        start = min(starts, key=lambda labels: moments(points, labels)[1].sum())
+        return anneal(points, start, k, most, rng, team)
 
     # A common row takes part with 2k - 1 copies: a group, and all that another could borrow.
     # The rest are a group of their own, or their groups would crowd out every other neighbour.
@@ -75,4 +107,9 @@ def by_annealing(
     return np.unique(labels, return_inverse=True)[1]
 
 
-METHODS = {"auto": by_annealing, "mdav": by_mdav}
+METHODS: dict[str, Callable[..., np.ndarray]] = {
+    "auto": by_annealing,
+    "mdav": by_mdav,
+    "lbg": partial(by_codebook, "lbg"),
+    "mlbg": partial(by_codebook, "mlbg"),
+}

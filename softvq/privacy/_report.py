@@ -1,15 +1,23 @@
 """What a release costs, and what risk is left."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
+from softvq import FloatCodebook, FloatVQ
 from softvq.privacy._columns import Column, standardised
+from softvq.privacy._order import ranks
+
+SAMPLE = 5000  # records that accuracy and linkage risk look at
+N_CLASSES = 8  # of the k-means behind accuracy
 
 
 @dataclass(frozen=True, eq=False)
 class Report:
     """Figures on the grouped columns, with their gaps filled. Kept columns play no part.
+
+    On a table of more than 5,000 rows, `accuracy` and `linkage_risk` come from a sample of 5,000.
 
     Attributes
     ----------
@@ -38,6 +46,38 @@ class Report:
     group_sizes: np.ndarray = field(repr=False)
 
 
+def f_measure(classes: np.ndarray, clusters: np.ndarray) -> float:
+    """Each class's F score with the cluster that suits it best, averaged over the records."""
+    shared = np.zeros((classes.max() + 1, clusters.max() + 1))
+    np.add.at(shared, (classes, clusters), 1)
+    in_class, in_cluster = shared.sum(axis=1), shared.sum(axis=0)
+    scores = 2 * shared / np.maximum(in_class[:, None] + in_cluster, 1)
+    return float(np.average(scores.max(axis=1), weights=in_class))
+
+
+def accuracy(original: np.ndarray, released: np.ndarray, n_classes: int, n_threads: int) -> float:
+    """The F-measure between k-means on the original rows and on the released ones.
+
+    The second run starts where the first ended. From a start of its own it would mostly measure
+    how far two runs of k-means differ, even on the same table.
+    """
+    size = min(n_classes, int(ranks(original.T).max()) + 1)
+    first = FloatVQ(size, n_threads=n_threads).fit(original)
+    clusters = ranks(released.T)
+    if clusters.max() >= size:
+        second = FloatVQ(size, method="gla", init=first.cluster_centers_, n_threads=n_threads)
+        clusters = second.fit(released).labels_
+    return f_measure(first.labels_, clusters)
+
+
+def _mean_square(
+    columns: Iterable[np.ndarray], vectors: Iterable[np.ndarray], groups: np.ndarray
+) -> float:
+    pairs = zip(columns, vectors, strict=True)
+    with np.errstate(over="ignore"):  # errors past 1e154 have no finite square
+        return float(np.mean([np.mean((column - vector[groups]) ** 2) for column, vector in pairs]))
+
+
 def assess(
     columns: list[Column],
     points: np.ndarray,
@@ -49,17 +89,15 @@ def assess(
     """`points` are the columns' z-scores; `vectors` hold each column's value for each group."""
     sizes = np.bincount(groups)
     centers = standardised(columns, vectors)
-    with np.errstate(over="ignore"):  # errors past 1e154 have no finite square
-        errors = [
-            np.mean((column.values - vector[groups]) ** 2)
-            for column, vector in zip(columns, vectors, strict=True)
-        ]
-        distortion = float(np.mean(errors))
+    sample = np.random.default_rng(0).choice(len(points), min(SAMPLE, len(points)), replace=False)
+    records, own = points[sample], groups[sample]
+    # The nearest released vector is shared by a group's rows, of which one is the right one.
+    found = FloatCodebook(centers).encode(records, n_threads=n_threads) == own
     return Report(
-        information_loss=float(100 * np.mean((points - centers[groups]) ** 2)),
-        distortion=distortion,
-        accuracy=float("nan"),
-        linkage_risk=float("nan"),
+        information_loss=100 * _mean_square(points.T, centers.T, groups),
+        distortion=_mean_square([column.values for column in columns], vectors, groups),
+        accuracy=accuracy(records, centers[own], min(N_CLASSES, len(points) // k), n_threads),
+        linkage_risk=float(np.mean(found / sizes[own])),
         n_groups=len(sizes),
         smallest_group=int(sizes.min()),
         largest_group=int(sizes.max()),
