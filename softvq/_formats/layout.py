@@ -23,6 +23,8 @@ from softvq._formats.rows import Row
 
 MOST_TITLES = 30
 _PROSE = re.compile(r"^#|[a-z] ?[:=]|\S+ \S+ \S")
+_is_digit = re.compile("[01]([.,]0+)?").fullmatch
+is_total = re.compile("(grand )?(totals?|sum|average|mean):?", re.IGNORECASE).fullmatch
 
 
 class Layout:
@@ -39,6 +41,7 @@ class Layout:
     def __init__(self, head: list[Row]) -> None:
         self._head = head
         body = head[min(len(head) // 2, MOST_TITLES) :]
+        body = [row for row in body if not is_total(row.cells[0])] or body
         lengths = [len(row.cells) for row in body]
         self.width = max(statistics.multimode(lengths))
         self._body = [self._plain(row) for row in body]
@@ -68,11 +71,13 @@ class Layout:
                 f"line {first.line} may be a title or a record with gaps; "
                 f"add --skip {first.line} if it is a title, or --no-header if it is a record"
             )
-        if self._misfits(first) or self._odd_labels(first) or self._odd_numbers(first):
+        misfits = self._misfits(first)
+        if misfits or self._odd_labels(first) or self._odd_numbers(first):
+            odd = f", which holds {misfits[0][:40]!r}," if misfits else ""
             skip = f" with --skip {first.line - 1}" if first is not top[0] else ""
             raise ValueError(
-                f"cannot tell whether line {first.line} is a header; add --header if it names "
-                f"the columns, or --no-header{skip} if it is a record"
+                f"cannot tell whether line {first.line}{odd} is a header; add --header if it "
+                f"names the columns, or --no-header{skip} if it is a record"
             )
         return None, top.index(first)
 
@@ -175,6 +180,9 @@ class Layout:
     def _odd_labels(self, row: Row) -> bool:
         """Whether a cell over a column of text reads as its name."""
         cells = self._plain(row)
+        values = [cells[j] for j in self._kinds if cells[j] not in GAPS]
+        if 2 * len(set(values)) <= len(values) > 0:
+            return False  # Names would differ.
         if not cells[0] and all(cells[1 : self.filled]) and all(r[0] for r in self._body):
             return 0 not in self._kinds or len(set(self._known[0])) == len(self._body) > 9
         for j, known in enumerate(self._known):
@@ -220,8 +228,8 @@ def _kind(cells: list[str]) -> Callable[[str], object] | None:
     """The test that a column's cells pass, or None for text."""
     if not cells:
         return None
-    if {"0", "1"}.issuperset(cells):
-        return {"0", "1"}.__contains__
+    if all(map(_is_digit, cells)):
+        return _is_digit
     if all(cell in BITS for cell in cells) or 2 * sum(c in BIT_WORDS for c in cells) > len(cells):
         return BITS.__contains__
     return is_quantity if 2 * sum(bool(is_quantity(c)) for c in cells) >= len(cells) else None

@@ -1,7 +1,6 @@
 """Reading a table from delimited text, a workbook or Parquet."""
 
 import itertools
-import re
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
@@ -13,7 +12,7 @@ import numpy as np
 from softvq._extras import require
 from softvq._formats.cells import is_number
 from softvq._formats.columns import Column, pa, pc, read_values
-from softvq._formats.layout import Layout
+from softvq._formats.layout import Layout, is_total
 from softvq._formats.rows import (
     SAMPLE,
     Row,
@@ -25,7 +24,6 @@ from softvq._formats.rows import (
 from softvq._formats.source import Source
 
 _BATCH = 2**18  # cells held as Python strings at a time
-_TOTAL = re.compile("(grand )?(totals?|sum|average|mean):?", re.IGNORECASE)
 
 
 @dataclass
@@ -148,7 +146,7 @@ def _fitted(row: Row, layout: Layout) -> list[str]:
 def _ends_in_total(grid: Any, width: int) -> bool:
     """Whether the last row, and no other, is labelled as a total."""
     label = next(filter(None, map(str.strip, grid[-width:].to_pylist())), "")
-    return bool(_TOTAL.fullmatch(label)) and pc.sum(pc.equal(grid, label)).as_py() <= 1
+    return bool(is_total(label)) and pc.sum(pc.equal(grid, label)).as_py() <= 1
 
 
 def _read_parquet(source: Source) -> Table:

@@ -91,6 +91,7 @@ def test_a_table_reads_the_same_however_it_was_saved(read, text):
         "red,y,?\nblue,n,y\nred,n,n\nblue,y,y\n",
         "1,2,3\n4,5,6\n7,8,9\n",
         "5\n3\n8\n",
+        "rare,y,n,y,n\n" + "common,y,n,n,y\ncommon,n,y,n,n\n" * 9,
     ],
 )
 def test_a_table_without_a_header_keeps_its_first_record(read, text):
@@ -114,6 +115,7 @@ def test_a_title_without_a_header_is_left_out_with_a_warning(read):
         "a,Na,b\n" + NUMBERS,
         "# a,b,c\n" + NUMBERS,
         "0,1,2,3,4,5,6,7,8,9\n" + MARKERS,
+        "0,1,2,3,4,5,6,7,8,9\n" + MARKERS.replace(",", ".0,"),
         "102,155,156,170,201,233,250,290,311,340\n" + MARKERS,
     ],
 )
@@ -139,7 +141,7 @@ def test_a_row_that_cannot_be_a_record_is_the_header(read, text):
     ],
 )
 def test_a_doubtful_first_row_is_left_to_the_user(read, text):
-    with pytest.raises(ValueError, match=r"line 1 .*--header.*--no-header"):
+    with pytest.raises(ValueError, match=r"line 1\b.*--header.*--no-header"):
         read(text)
     assert read(text, header=True).lines[0] == 2
     assert read(text, header=False).lines[0] == 1
