@@ -83,7 +83,8 @@ def comparison(distortions: Mapping[tuple[str, str], float], ax: Any = None) -> 
                 places.append(place + width * (present.index(kind) - (len(present) - 1) / 2))
                 heights.append(distortions[method, kind])
         bars = ax.bar(places, heights, 0.94 * width, color=_COLOURS[at % len(_COLOURS)], label=kind)
-        ax.bar_label(bars, [f"{h:#.4g}".rstrip(".") for h in heights], padding=2, fontsize=8)
+        labels = [f"{h:,.0f}" if 999 < h < 1e7 else f"{h:#.4g}" for h in heights]
+        ax.bar_label(bars, labels, padding=2, fontsize=8)
     ax.set_xticks(range(len(methods)), methods)
     ax.tick_params(axis="x", length=0)
     ax.margins(y=0.22 if len(kinds) > 1 else 0.08)
