@@ -58,6 +58,7 @@ AWKWARD = {
     "huge": normal(53, 2) * [1e200, 1],
     "largest floats": np.sign(normal(53, 3)) * np.finfo(float).max,
     "tiny": normal(53, 2) * [1e-200, 1e-310],
+    "all but equal": np.array([[-1, 1, 0, 1e-170, 2e-170, 1e-50] * 5]).T,
     "far from zero": 1e15 + normal(53, 2),
     "empty rows": np.vstack([normal(30, 2), np.full((7, 2), np.nan)]),
 }
@@ -174,6 +175,10 @@ def test_accuracy_tells_whether_clusters_survive():
     table = np.repeat(100 * np.eye(8), 25, axis=0) + normal(200, 8)
     assert anonymize(table).report.accuracy == 1
     assert anonymize(table, n_clusters=1).report.accuracy == pytest.approx(2 / 9)
+
+
+def test_accuracy_does_not_blame_the_release_for_the_luck_of_k_means():
+    assert anonymize(np.repeat(normal(300, 10), 5, axis=0)).report.accuracy > 0.98
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs setitimer")

@@ -66,5 +66,6 @@ def standardised(columns: list[Column], values: list[np.ndarray]) -> np.ndarray:
     used = [at for at, column in enumerate(columns) if column.varies] or [0]
     points = np.empty((len(values[0]), len(used)))
     for place, at in enumerate(used):
-        points[:, place] = columns[at].scores(values[at])
+        # Rounded, so that rows which differ at all have a squared distance above zero.
+        points[:, place] = columns[at].scores(values[at]).round(12) + 0.0
     return points
