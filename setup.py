@@ -14,11 +14,16 @@ RUNTIME = Path("build/cython/_runtime.c")  # Cython's memoryview code, compiled 
 
 class BuildExt(build_ext):
     def build_extensions(self):
-        # No fused multiply-add behind our back: results must not depend on the instruction set.
         if self.compiler.compiler_type == "msvc":
             flags = ["/O2", "/fp:precise", "/std:c11"]
         else:
-            flags = ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+            flags = [
+                "-O3",
+                "-g0",
+                "-ffp-contract=off",  # results must not depend on having fused multiply-add
+                "-fno-wrapv",  # undoes Python's own flag, which keeps loops from being vectorised
+                "-fno-trapping-math",
+            ]
         for extension in self.extensions:
             extension.extra_compile_args = flags
         super().build_extensions()

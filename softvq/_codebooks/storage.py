@@ -63,4 +63,6 @@ def _array(archive: zipfile.ZipFile, name: str, room: int) -> np.ndarray:
         or math.prod(shape) * dtype.itemsize != len(content) - buffer.tell()
     ):
         raise ValueError(f"its {name!r} does not hold the {shape} numbers that it claims")
-    return np.frombuffer(content, dtype, offset=buffer.tell()).reshape(shape, order="CF"[fortran])
+    return np.frombuffer(content, dtype, offset=buffer.tell()).reshape(
+        shape, order="F" if fortran else "C"
+    )

@@ -40,7 +40,10 @@ cdef class Hamming(Scorer):
 
 
 cdef class HammingByRow(Scorer):
-    """Binary codevectors, with the lanes across them: for a few rows, or for all distances."""
+    """Binary codevectors, with the lanes across them: for a few rows, or for all distances.
+
+    It takes no candidate lists.
+    """
 
     cdef const uint32_t[:, ::1] columns
     cdef int words
@@ -63,7 +66,7 @@ cdef class HammingByRow(Scorer):
         cdef int lane
         for lane in range(work.lanes):
             self.focus(work, lane)
-            self.rank_row(work, lane, <int32_t*>work.tile)
+            self.rank_row(work, lane, <int32_t*>work.tile, ids, n)
 
 
 cdef class Soft(Scorer):
@@ -90,7 +93,9 @@ cdef class Soft(Scorer):
         self.words = (self.dim + 31) // 32 * (2 if gapped else 1)
         self.prepare(size, 2 * 128 * <int64_t>self.dim)  # half of it is room for a handicap
         self.levels, self.cost = LEVELS, self.words * self.k.dot_cost
-        self.room = 4 * (padded + 32 * self.words + 4) if sparse else LANES * WEIGHT_STRIDE(self.words)
+        self.room = LANES * WEIGHT_STRIDE(self.words)
+        if sparse:
+            self.room = 4 * (2 * padded + 32 * self.words + 4)
         self.bias = np.zeros(padded, np.int32)
         count = (padded if sparse else size) * WEIGHT_STRIDE(self.words)
         buffer = np.zeros(count + 64, np.int8)
@@ -155,7 +160,9 @@ cdef class Soft(Scorer):
 
     cdef void rank(self, Work* work, const int32_t* ids, Py_ssize_t n) noexcept nogil:
         cdef int32_t* scores = <int32_t*>work.tile
-        cdef int32_t* bits = scores + self.bias.shape[0]
+        cdef int32_t* listed = scores + self.bias.shape[0]
+        cdef int32_t* bits = listed + self.size
+        cdef Py_ssize_t j
         cdef int lane, n_set
         if not self.sparse:
             Scorer.rank(self, work, ids, n)
@@ -166,7 +173,13 @@ cdef class Soft(Scorer):
                 bits, n_set, &self.weights[0], &self.bias[0], 32 * self.words,
                 self.bias.shape[0], scores,
             )
-            self.rank_row(work, lane, scores)
+            if ids == &self.every[0]:
+                self.rank_row(work, lane, scores, ids, n)
+                continue
+            for j in range(n):
+                listed[j] = scores[ids[j]]
+            listed[0] += work.handicap
+            self.rank_row(work, lane, listed, ids, n)
 
     cdef int64_t reach(self, Work* work, int lane, int64_t score) noexcept nogil:
         # Each set bit, and the bias, errs by at most half a step in each of the two scores.

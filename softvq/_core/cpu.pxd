@@ -48,8 +48,8 @@ cdef extern from "simd/kernels.h" nogil:
         ) nogil
         int32_t next_key(const int32_t*, int, int, int32_t) nogil
         double square_gap(const double*, double, const double*, double, int) nogil
-        void ward_bounds(
-            float*, int, int, const int32_t*, const float*, const float*, const float*, float*
+        void cheap_merges(
+            const float*, int, const int32_t*, const float*, const float*, const float*, uint32_t*
         ) nogil
         ptrdiff_t cheapest_merge(const int32_t*, const double*, double, ptrdiff_t, double*) nogil
 

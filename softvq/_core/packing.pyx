@@ -20,7 +20,8 @@ cdef class Packing(Job):
         cdef uint32_t* out = self.out
         cdef uint32_t x
         if self.stride == 4 * words:
-            memcpy(out + start * words, self.source + start * self.stride, (stop - start) * self.stride)
+            i = start * words
+            memcpy(out + i, self.source + 4 * i, (stop - start) * self.stride)
         else:
             for i in range(start, stop):
                 out[(i + 1) * words - 1] = 0

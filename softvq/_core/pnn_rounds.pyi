@@ -6,5 +6,9 @@ from softvq._core.rows import Rows
 from softvq._core.team import Team
 
 def merge_all(
-    rows: Rows, order: np.ndarray, team: Team, progress: Callable[[int, int], object]
+    rows: Rows,
+    order: np.ndarray,
+    nearest: np.ndarray | None,
+    team: Team,
+    progress: Callable[[int, int], object],
 ) -> tuple[np.ndarray, np.ndarray]: ...

@@ -7,10 +7,10 @@ the full search's order.
 """
 
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from softvq._core.clusters cimport Clusters
-from softvq._core.cpu cimport BLOCK, LANES
+from softvq._core.cpu cimport BLOCK, LANES, lowest_bit
 from softvq._core.real_scorer cimport Euclid
 from softvq._core.rows cimport Rows
 from softvq._core.scratch cimport Scratch
@@ -37,41 +37,54 @@ cdef class Rounds(Clusters):
             )
 
     cdef void find_partners(self, const int32_t* queries, int lanes, float* scores) noexcept nogil:
-        # The float32 product gives a lower bound of each cost; see `Euclid` for its error.
+        # The float32 product rules most clusters out; see `Euclid` for its error.
         cdef float* tile = scores + BLOCK * LANES
-        cdef float shares[LANES]
         cdef float slack[LANES]
-        cdef float least[LANES]
-        cdef float limit[LANES]
+        cdef float limits[LANES]
+        cdef float offsets[LANES]
+        cdef uint32_t found[LANES]
+        cdef const float* shares = &self.shares[0]
         cdef double to_rough = self.rough.growth * self.rough.scale * self.rough.scale, cost
         cdef int dim = self.rows.dim, lane, c, n, j
         cdef Py_ssize_t at = 0
         cdef const int32_t* ids
         cdef int32_t a
         for lane in range(LANES):
-            a = queries[min(lane, lanes - 1)]
-            shares[lane], limit[lane] = self.shares[a], INFINITY
-            slack[lane] = 9 * self.rough.rounding * self.rough.codes[a, dim] + 1e-30
-            if lane < lanes:
-                self.best[a], self.fresh[a] = INFINITY, True
-                tile[dim * LANES + lane] = self.rough.codes[a, dim]
-                for c in range(dim):
-                    tile[c * LANES + lane] = <float>-0.5 * self.rough.codes[a, c]
+            limits[lane] = offsets[lane] = INFINITY
+        for lane in range(lanes):
+            a = queries[lane]
+            self.best[a], self.fresh[a] = INFINITY, True
+            slack[lane] = self.rough.slack * self.rough.codes[a, dim] + 1e-30
+            tile[dim * LANES + lane] = self.rough.codes[a, dim]
+            for c in range(dim):
+                tile[c * LANES + lane] = <float>-0.5 * self.rough.codes[a, c]
         while at < self.n_alive:
-            ids, n = &self.alive[at], min(<Py_ssize_t>BLOCK, self.n_alive - at)
+            ids, n = &self.alive[at], min(32, self.n_alive - at)
             self.rough.k.real_dot(tile, dim, lanes, &self.rough.codes[0, 0], ids, n, scores)
-            self.rough.k.ward_bounds(scores, n, lanes, ids, &self.shares[0], shares, slack, least)
+            self.rough.k.cheap_merges(scores, n, ids, shares, limits, offsets, found)
             for lane in range(lanes):
-                if least[lane] > limit[lane]:
-                    continue
-                a = queries[lane]
-                for j in range(n):
-                    if scores[j * LANES + lane] <= limit[lane] and ids[j] != a:
-                        cost = self.cost(a, ids[j])
-                        if cost < self.best[a]:
-                            self.best[a], self.partner[a] = cost, ids[j]
-                            limit[lane] = <float>(cost * to_rough + 1e-37)
+                while found[lane]:
+                    a, j = queries[lane], lowest_bit(found[lane])
+                    found[lane] &= found[lane] - 1
+                    if scores[j * LANES + lane] > limits[lane] * shares[ids[j]] + offsets[lane]:
+                        continue
+                    cost = self.cost(a, ids[j])
+                    if cost < self.best[a] and ids[j] != a:
+                        self.best[a], self.partner[a] = cost, ids[j]
+                        limits[lane] = <float>(cost * to_rough + 1e-37)
+                        offsets[lane] = limits[lane] * shares[a] + slack[lane]
             at += n
+
+    cdef void accept(self, const int32_t[::1] nearest, double lightest) noexcept nogil:
+        """A row's nearest row is its cheapest partner, unless a farther one weighs less."""
+        cdef Py_ssize_t a
+        self.n_queries = 0
+        for a in range(self.size):
+            self.partner[a], self.best[a] = nearest[a], self.cost(a, nearest[a])
+            self.fresh[a] = self.weights[nearest[a]] == lightest
+            if not self.fresh[a]:
+                self.queries[self.n_queries] = a
+                self.n_queries += 1
 
     cdef Py_ssize_t merge_pairs(self) noexcept nogil:
         cdef Py_ssize_t before = self.merged, i
@@ -106,8 +119,11 @@ cdef class Rounds(Clusters):
                 self.n_queries += 1
 
 
-def merge_all(Rows rows, order, Team team, progress):
-    """All merges, as pairs of cluster numbers and their costs, in the full search's order."""
+def merge_all(Rows rows, order, nearest, Team team, progress):
+    """All merges, as pairs of cluster numbers and their costs, in the full search's order.
+
+    `nearest` is None, or for each cluster the first of the nearest others.
+    """
     cdef Rounds job = Rounds()
     cdef Py_ssize_t n = rows.size, merged, batch, i
     job.prepare(rows, order)
@@ -119,6 +135,8 @@ def merge_all(Rows rows, order, Team team, progress):
     job.fresh, job.changed = np.zeros(n, np.uint8), np.zeros(n, np.uint8)
     job.shares = (1 / np.asarray(job.weights)).astype(np.float32)
     job.n_alive = job.n_queries = n
+    if nearest is not None and n > 1:
+        job.accept(nearest, np.min(job.weights))
     best = np.asarray(job.best)
     while job.n_alive > 1:
         job.lanes = min(<Py_ssize_t>LANES, (job.n_queries // team.size + 16) & ~15)
@@ -133,7 +151,7 @@ def merge_all(Rows rows, order, Team team, progress):
             job.list_stale(True)
         # Clusters around a hub lose their partner in every round. Those that are far from
         # merging can wait, which keeps the searches in proportion to the merges.
-        batch = 2 * LANES + 3 * merged & -(2 * LANES)
+        batch = 2 * LANES + 2 * merged & -(2 * LANES)
         if merged and job.n_queries > batch:
             waiting = queries[:job.n_queries]
             queries[:batch] = waiting[np.argpartition(best[waiting], batch)[:batch]]

@@ -5,7 +5,7 @@ cdef class Euclid(Scorer):
     cdef const double[:, :] centroids  # each row is contiguous
     cdef const double[::1] centre
     cdef float[:, ::1] codes
-    cdef double scale, rounding, growth, slack
+    cdef double scale, growth, slack
     cdef int dim
     cdef bint single
 

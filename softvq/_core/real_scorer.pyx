@@ -45,7 +45,7 @@ cdef class Euclid(Scorer):
         self.centre = centre = few[len(few) // 2]  # a median, which outliers cannot drag
         spread = max((centroids.max(axis=0) - centre).max(), (centre - centroids.min(axis=0)).max())
         self.scale = math.ldexp(1, -max(-1000, math.frexp(spread)[1]))
-        self.rounding = g = (2 * self.dim + 12) * 2.0**-24
+        g = (2 * self.dim + 12) * 2.0**-24
         self.growth = (1 + 2 * g) / (1 - 2 * g) * (1 + 2.0 ** (self.index_bits - 22))
         self.slack = 8 * g * (1 + self.growth)
         self.codes = np.empty((self.size, self.dim + 1), np.float32)

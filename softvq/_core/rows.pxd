@@ -24,10 +24,12 @@ cdef class Rows:
     cdef void add(self, Py_ssize_t i, double times, double* sums) noexcept nogil
     cdef void mean(self, const double* sums, double weight, double* out) noexcept nogil
     cdef double scatter(
-        self, const int32_t* ids, Py_ssize_t n, const double* sums, double weight, const double* mean
+        self, const int32_t* ids, Py_ssize_t n, const double* sums, double weight,
+        const double* mean,
     ) noexcept nogil
     cdef void project(
-        self, const int32_t* ids, Py_ssize_t n, const double* origin, const double* axis, double* out
+        self, const int32_t* ids, Py_ssize_t n, const double* origin, const double* axis,
+        double* out,
     ) noexcept nogil
     cdef void combine(
         self, const int32_t* ids, Py_ssize_t n, const double* times, const double* origin,

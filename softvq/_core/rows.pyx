@@ -37,12 +37,14 @@ cdef class Rows:
             out[c] = sums[c] / weight
 
     cdef double scatter(
-        self, const int32_t* ids, Py_ssize_t n, const double* sums, double weight, const double* mean
+        self, const int32_t* ids, Py_ssize_t n, const double* sums, double weight,
+        const double* mean,
     ) noexcept nogil:
         """The squared error of a cluster about its mean."""
 
     cdef void project(
-        self, const int32_t* ids, Py_ssize_t n, const double* origin, const double* axis, double* out
+        self, const int32_t* ids, Py_ssize_t n, const double* origin, const double* axis,
+        double* out,
     ) noexcept nogil:
         """out[i] = (row - origin) . axis. The axis holds whole numbers up to 2**30."""
 
@@ -78,7 +80,8 @@ cdef class BitRows(Rows):
         self.k.masked_add(<const uint32_t*>self.row(i), self.words, times, sums)
 
     cdef double scatter(
-        self, const int32_t* ids, Py_ssize_t n, const double* sums, double weight, const double* mean
+        self, const int32_t* ids, Py_ssize_t n, const double* sums, double weight,
+        const double* mean,
     ) noexcept nogil:
         cdef double part[4]
         cdef int c, i
@@ -89,7 +92,8 @@ cdef class BitRows(Rows):
         return (part[0] + part[1] + part[2] + part[3]) / weight
 
     cdef void project(
-        self, const int32_t* ids, Py_ssize_t n, const double* origin, const double* axis, double* out
+        self, const int32_t* ids, Py_ssize_t n, const double* origin, const double* axis,
+        double* out,
     ) noexcept nogil:
         cdef double base = 0
         cdef Py_ssize_t i
@@ -136,7 +140,8 @@ cdef class GappedRows(BitRows):
             out[c] = sums[c] / self.known(sums, c) if self.known(sums, c) > 0 else 0.5
 
     cdef double scatter(
-        self, const int32_t* ids, Py_ssize_t n, const double* sums, double weight, const double* mean
+        self, const int32_t* ids, Py_ssize_t n, const double* sums, double weight,
+        const double* mean,
     ) noexcept nogil:
         cdef double error = 0
         cdef int c
@@ -145,7 +150,8 @@ cdef class GappedRows(BitRows):
         return error
 
     cdef void project(
-        self, const int32_t* ids, Py_ssize_t n, const double* origin, const double* axis, double* out
+        self, const int32_t* ids, Py_ssize_t n, const double* origin, const double* axis,
+        double* out,
     ) noexcept nogil:
         cdef Py_ssize_t i
         cdef int c
@@ -264,7 +270,8 @@ cdef class RealRows(Rows):
         return along(<const double*>self.row(i), self.dim, origin, axis)
 
     cdef double scatter(
-        self, const int32_t* ids, Py_ssize_t n, const double* sums, double weight, const double* mean
+        self, const int32_t* ids, Py_ssize_t n, const double* sums, double weight,
+        const double* mean,
     ) noexcept nogil:
         cdef double error = 0
         cdef Py_ssize_t i
@@ -273,7 +280,8 @@ cdef class RealRows(Rows):
         return error
 
     cdef void project(
-        self, const int32_t* ids, Py_ssize_t n, const double* origin, const double* axis, double* out
+        self, const int32_t* ids, Py_ssize_t n, const double* origin, const double* axis,
+        double* out,
     ) noexcept nogil:
         cdef Py_ssize_t i
         for i in range(n):

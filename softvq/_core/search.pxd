@@ -27,7 +27,9 @@ cdef class Scorer:
     cdef void load(self, Work* work) noexcept nogil
     cdef void score(self, Work* work, const int32_t* ids, int n) noexcept nogil
     cdef void rank(self, Work* work, const int32_t* ids, Py_ssize_t n) noexcept nogil
-    cdef void rank_row(self, Work* work, int lane, const int32_t* scores) noexcept nogil
+    cdef void rank_row(
+        self, Work* work, int lane, const int32_t* scores, const int32_t* ids, Py_ssize_t n
+    ) noexcept nogil
     cdef int64_t reach(self, Work* work, int lane, int64_t score) noexcept nogil
     cdef void focus(self, Work* work, int lane) noexcept nogil
     cdef double exact(self, Work* work, int lane, Py_ssize_t j) noexcept nogil

@@ -75,19 +75,21 @@ cdef class Scorer:
                         insert(work.keys + lane * depth, depth, wide)
             span = end
 
-    cdef void rank_row(self, Work* work, int lane, const int32_t* scores) noexcept nogil:
-        """Set one row's keys from its scores against the whole codebook."""
+    cdef void rank_row(
+        self, Work* work, int lane, const int32_t* scores, const int32_t* ids, Py_ssize_t n
+    ) noexcept nogil:
+        """Set one row's keys from its scores against the n codevectors `ids`."""
         cdef int32_t mask = (1 << self.up) - 1, key
         cdef int64_t* keys = work.keys + lane * work.depth
         cdef Py_ssize_t span = 0
         cdef int level, count
         for level in range(work.depth):
             keys[level] = INT64_MAX
-        while span < self.size:
-            key, count = INT32_MIN, min(self.size - span, mask + 1)
-            for level in range(min(work.depth, count)):
+        while span < n:
+            key, count = INT32_MIN, min(n - span, mask + 1)
+            for _ in range(min(work.depth, count)):
                 key = self.k.next_key(scores + span, count, self.up, key)
-                insert(keys, work.depth, (key >> self.up) * ONE + span + (key & mask))
+                insert(keys, work.depth, (key >> self.up) * ONE + ids[span + (key & mask)])
             span += count
 
     cdef int64_t reach(self, Work* work, int lane, int64_t score) noexcept nogil:
@@ -113,7 +115,7 @@ cdef class Search(Job):
     cdef const double* handicaps
     cdef Py_ssize_t listed
 
-    cdef object launch(self, Scorer scorer, Rows rows, int k, bint measure, double pairs, Team team):
+    cdef launch(self, Scorer scorer, Rows rows, int k, bint measure, double pairs, Team team):
         cdef int depth = k + scorer.spare_keys
         cdef int32_t[:, ::1] label_view
         cdef double[:, ::1] distance_view
@@ -156,7 +158,8 @@ cdef class Search(Job):
                 cell = self.cell_at(at, cell)
                 work.lanes = min(<Py_ssize_t>work.lanes, self.cells.first[cell + 1] - at)
                 for lane in range(LANES):
-                    work.rows[lane] = self.rows.row(self.cells.members[at + min(lane, work.lanes - 1)])
+                    i = self.cells.members[at + min(lane, work.lanes - 1)]
+                    work.rows[lane] = self.rows.row(i)
                 for i in range(at + work.lanes, min(end, at + 2 * work.lanes)):
                     prefetch(self.rows.row(self.cells.members[i]))
                 ids = self.candidates + cell * self.listed
@@ -245,7 +248,7 @@ def nearest_listed(
     """The k nearest among the candidates of each row's cell, in the order of `cells.order`.
 
     Only the first `lengths[cell]` candidates count. A cell's first candidate is taken to be
-    `handicaps[cell]` farther than it is. The scorer must be one that works by tiles.
+    `handicaps[cell]` farther than it is.
     """
     cdef Search job = Search()
     job.cells, job.candidates, job.listed = cells, &candidates[0, 0], candidates.shape[1]

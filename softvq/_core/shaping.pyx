@@ -11,7 +11,7 @@ import numpy as np
 
 cdef class Perturbation(Job):
     cdef double[:, ::1] centroids
-    cdef const double[::1] amplitudes
+    cdef double amplitude
     cdef uint64_t seed
     cdef bint clip
 
@@ -19,10 +19,9 @@ cdef class Perturbation(Job):
         cdef Py_ssize_t j, c
         cdef uint64_t state
         cdef double* centroid
-        cdef double step
+        cdef double step = self.amplitude / 2.0**31
         for j in range(start, stop):
             state, centroid = scramble(self.seed + j), &self.centroids[j, 0]
-            step = self.amplitudes[j] / 2.0**31
             for c in range(self.centroids.shape[1]):
                 centroid[c] += <int32_t>random_bits(&state) * step
             if self.clip:
@@ -30,10 +29,10 @@ cdef class Perturbation(Job):
                     centroid[c] = max(0.0, min(1.0, centroid[c]))
 
 
-def perturb(centroids, amplitudes, uint64_t seed, bint clip, Team team):
-    """Add uniform noise within each centroid's amplitude, in place; `clip` keeps it in [0, 1]."""
+def perturb(centroids, double amplitude, uint64_t seed, bint clip, Team team):
+    """Add uniform noise within the amplitude, in place; `clip` keeps the result in [0, 1]."""
     cdef Perturbation job = Perturbation()
-    job.centroids, job.amplitudes, job.seed, job.clip = centroids, amplitudes, seed, clip
+    job.centroids, job.amplitude, job.seed, job.clip = centroids, amplitude, seed, clip
     team.run(job, len(centroids), centroids.shape[1])
 
 

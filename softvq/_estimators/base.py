@@ -154,8 +154,8 @@ class Quantizer(Params, ABC, Generic[Book]):
         self, form: Form, table: Table, weights: Weights | None, run: Run, team: Team
     ) -> Source:
         if METHODS[self.method].by_passes:
-            wanted = auto.sample_size(form.space, run) if self.method == "auto" else 0
-            return open_source(form, table, weights, team, wanted)
+            most_held = auto.sample_size(form.space, run) if self.method == "auto" else None
+            return open_source(form, table, weights, team, most_held)
         if is_dask(table.data):
             usable = [name for name in self._methods if METHODS[name].by_passes]
             raise ValueError(

@@ -95,7 +95,7 @@ class Table:
         if self.flat:
             raise ValueError(
                 f"{self.name} must have one vector a row, but it is 1-D. Reshape your data: "
-                f"{self.name}.reshape(1, -1) is one vector and {self.name}.reshape(-1, 1) one column"
+                "reshape(1, -1) makes it one vector, and reshape(-1, 1) one column"
             )
 
     def match(self, n_columns: int, names: Names, owner: str) -> None:

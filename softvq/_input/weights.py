@@ -12,8 +12,9 @@ from softvq._input.table import is_dask
 class Weights:
     """Checked weights, handed out in runs as multiples of one power of two.
 
-    That step is small but keeps the total under 2**53 steps, so every sum of weights is exact and does not depend on the
-    order of the rows. Whole weights stay as they are. True weights are `unit` times larger.
+    That step is small but keeps the total under 2**53 steps, so every sum of weights is exact and
+    does not depend on the order of the rows. Whole weights stay as they are. The true weights are
+    `unit` times larger.
     """
 
     def __init__(self, sample_weight: Any, n_rows: int) -> None:

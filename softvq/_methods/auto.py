@@ -1,9 +1,85 @@
-from softvq._methods import graded
+"""The default method: which of the others to run, and for how long.
+
+Every choice follows from the shape of the data and from `effort`, never from the clock or the
+machine, so that one seed gives one result.
+"""
+
+import numpy as np
+
+from softvq._limits import MOST_PNN_ROWS
+from softvq._methods import flips, gla, graded, hartigan, pnn, scalar
+from softvq._methods.run import Run
+from softvq._sources.source import Source, TrainingSet
+from softvq._spaces.base import Space
+from softvq._spaces.bits import BitSpace, GappedSpace
+
+ROWS_PER_CODEVECTOR = 1024
+FEWEST_SAMPLED = 2**19
+SAMPLE_BYTES = 2**28
+BIT_PASSES, REAL_PASSES, SWEEPS = 14, 20, 32
 
 
-def design(source, run):
-    return graded.design(source, run.first_centroids(source), run)
+def sample_size(space: Space, run: Run) -> int:
+    """The most rows that are trained on in memory."""
+    if space.dim == 1:
+        return 2**24
+    wanted = max(FEWEST_SAMPLED, ROWS_PER_CODEVECTOR * run.size * max(1, run.effort))
+    return int(min(wanted, max(SAMPLE_BYTES // space.row_bytes, 64 * run.size)))
 
 
-def sample_size(space, run):
-    return 2**22
+def design(source: Source, run: Run) -> np.ndarray:
+    size = sample_size(source.space, run)
+    data = source.sample(size, run.rng)
+    bits = isinstance(source.space, BitSpace)
+    # Passes over all rows remove what is particular to a sample; more if memory kept it small.
+    whole_passes = 0
+    if source.n_rows > size:
+        whole_passes = int(min(12, max(1, 2 * ROWS_PER_CODEVECTOR * run.size / size - 1)))
+    if data.n_rows <= run.size:
+        centroids = np.resize(data.space.points(data.rows), (run.size, data.space.dim))
+    else:
+        centroids = _for_bits(data, run) if bits else _for_reals(data, run)
+    if run.start is not None:
+        centroids = _better(data, centroids, run.start)
+    del data
+    return gla.iterate(source, centroids, run, run.allowed(whole_passes), bits)
+
+
+def _for_bits(data: TrainingSet, run: Run) -> np.ndarray:
+    n, dim = data.n_rows, data.space.dim
+    sweeps = 0.0
+    if dim <= flips.MOST_BITS and not isinstance(data.space, GappedSpace):
+        sweeps = run.effort * min(SWEEPS, 3e5 / (n * (1 + run.size / 1024)))
+    passes = BIT_PASSES * run.effort
+    if sweeps < 2:  # small inputs can afford more passes, and need them more
+        sweeps, passes = 0, passes * np.clip(np.sqrt(8e6 / (n * dim)), 1, 3)
+    centroids = graded.design(data, run.first_centroids(data), run, run.allowed(max(1, passes)))
+    if run.allowed(sweeps):
+        centroids = flips.improve(data, centroids, run, run.allowed(sweeps))
+    return centroids
+
+
+def _for_reals(data: TrainingSet, run: Run) -> np.ndarray:
+    n, dim = data.n_rows, data.space.dim
+    if dim == 1:
+        return scalar.design(data, run)
+    passes = run.allowed(max(1, REAL_PASSES * run.effort))
+    centroids = graded.design(data, run.first_centroids(data), run, passes)
+    if run.size == 1:
+        return centroids
+    # PNN falls into other traps than the passes do, so where it is cheap it gets a try.
+    if run.start is None and n * n * (dim + 8) <= 1e9 * run.effort and n <= MOST_PNN_ROWS:
+        labels = pnn.partition(data, np.arange(n), run.size, False, lambda done, total: None)
+        merged = data.means(labels, run.size)
+        for _ in range(3):
+            merged = gla.codebook_step(data, merged, data.step(merged, "exact"), "exact")
+        centroids = _better(data, centroids, merged)
+    # One row moves a centroid too little to matter in large cells.
+    if n <= 256 * run.size * run.effort:
+        sweeps = run.allowed(run.effort * np.clip(4e8 / (n * (dim + 40)), 6, SWEEPS))
+        centroids = hartigan.improve(data, centroids, run, sweeps) if sweeps else centroids
+    return centroids
+
+
+def _better(data: TrainingSet, a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return min(a, b, key=lambda centroids: data.weighted(data.nearest(centroids, "final")[1]).sum())

@@ -5,21 +5,40 @@ Each iteration takes O(N M D) time. Memory beyond the rows is O(N + M D).
 
 import numpy as np
 
-from softvq._methods.run import Run, codebook_step
+from softvq._methods.run import Run
+from softvq._sources.block import Totals
 from softvq._sources.source import Source
+from softvq._spaces.base import Precision
 
 MOST_ITERATIONS = 300
 
 
 def design(source: Source, run: Run) -> np.ndarray:
-    return iterate(source, run.first_centroids(source), run, run.max_iter or MOST_ITERATIONS)
+    start = run.first_centroids(source)
+    return iterate(source, start, run, run.max_iter or MOST_ITERATIONS, run.binary)
 
 
-def iterate(source: Source, centroids: np.ndarray, run: Run, most: int) -> np.ndarray:
+def iterate(source: Source, centroids: np.ndarray, run: Run, most: int, binary: bool) -> np.ndarray:
+    precision: Precision = "final" if binary else "exact"
     for remaining in reversed(range(most)):
-        partition = source.step(centroids, run.precision)
-        before, centroids = centroids, codebook_step(source, centroids, partition, run)
+        partition = source.step(centroids, precision)  # equation 3, by distance 1 or 5
+        before, centroids = centroids, codebook_step(source, centroids, partition, precision)
+        if binary:
+            centroids = source.space.snap(centroids)  # equation 4
         run.iterated(centroids, remaining)
         if np.array_equal(before, centroids):
             break
     return centroids
+
+
+def codebook_step(
+    source: Source, centroids: np.ndarray, partition: Totals, precision: Precision
+) -> np.ndarray:
+    """The means of the cells. Empty cells start again at the rows that are served worst."""
+    means = partition.means()
+    empty = np.flatnonzero(partition.weights == 0)
+    if len(empty):
+        means[empty] = centroids[empty]
+        farthest = source.farthest(centroids, precision, len(empty))
+        means[empty[: len(farthest)]] = farthest
+    return means

@@ -1,3 +1,13 @@
+"""The passes of the default method: GLA with five changes.
+
+1. Centroids of bits harden by degrees, instead of being rounded at the end.
+2. They move with momentum.
+3. Codevectors of little use move to the cells that gain most from a cut.
+4. For bits, a row's own cell is handicapped by the pull that the row has on its centroid,
+   which otherwise pins the rows of small cells where they are.
+5. Most passes compare a row only with the codevectors near its own: O(N D) time, not O(N M D).
+"""
+
 import numpy as np
 
 from softvq._core import search, sums
@@ -7,87 +17,100 @@ from softvq._core.shaping import cheapest_merges, extrapolate
 from softvq._methods.relocate import NEIGHBOURS, relocate
 from softvq._methods.run import Run
 from softvq._sources.source import TrainingSet
-from softvq._spaces.bits import BitSpace, set_bits
+from softvq._spaces.base import Precision, Space
+from softvq._spaces.bits import BitSpace
 
-K = dict(
-    passes=18,
-    L=64,
-    full=(0.15, 0.4),
-    mom=0.7,
-    reloc=0.6,
-    frac=0.3,
-    sample=64,
-    rounds=3,
-    gf=1.0,
-    hand=0.0,
-    hard=1.0,
-    every=1,
-    last=2,
-    fullbin=False,
-    hp=0,
-)
+LISTED = 48
+MOMENTUM = 0.8
+RELOCATE_UNTIL = 0.7
+CUT_SHARE, CUT_SAMPLE, CUT_ROUNDS = 0.3, 64, 3
 
 
-def hardening(t):
-    p = np.linspace(0, 1, 1025)
-    g = 1 / (1 - t * K["hard"])
-    return p**g / (p**g + (1 - p) ** g)
-
-
-def design(data: TrainingSet, centroids: np.ndarray, run: Run) -> np.ndarray:
+def design(data: TrainingSet, centroids: np.ndarray, run: Run, passes: int) -> np.ndarray:
     space, team, size = data.space, data.team, len(centroids)
-    bits = isinstance(space, BitSpace)
-    passes = run.allowed(K["passes"] * run.effort)
-    cells = Cells(data.nearest(centroids, "final", False)[0], size, team)
-    before, near = centroids, None
-    listed = min(size, K["L"])
-    full = {int(f * passes) for f in K["full"]}
-    spare = None
+    labels = data.nearest(centroids, "final", measure=False)[0]
+    cells = Cells(labels, size, team)
+    before, spare, near = centroids, None, None  # `spare` is a matrix to write over
     for done in range(passes):
-        t = done / max(1, passes - K["last"])
+        progress = min(1, done / max(1, passes - 2))  # the last passes are plain ones
         errors = np.zeros(size)
         weights, means = sums.means(data.view, cells, team, errors, spare)
-        freed = heirs = cut = np.zeros(0, int)
-        if (t < K["reloc"] and done % K["every"] == 0 and done) and size > 2:
-            chosen = np.argsort(-errors, kind="stable")[: int(K["frac"] * size) + 1].astype(
-                np.int32
-            )
-            gains, halves = try_cuts(data.view, cells, chosen, K["sample"], K["rounds"], team)
-            costs, partners = cheapest_merges(means, weights, near[:, :NEIGHBOURS], team)
-            freed, heirs, cut = relocate(
-                means, weights, chosen, gains * K["gf"], halves, costs, partners
-            )
+        means[weights == 0] = before[weights == 0]
+        freed = heirs = cut = np.zeros(0, np.intp)
+        if near is not None and progress < RELOCATE_UNTIL:
+            freed, heirs, cut = _relocate(data, cells, weights, means, errors, near)
             moved = np.concatenate([freed, heirs, cut])
-            before[moved] = means[moved]
-        empty = weights == 0
-        empty[freed] = False
-        means[empty] = before[empty]
-        last = t >= 1 or run.binary
-        centroids = extrapolate(
-            means,
-            before,
-            K["mom"] if done and t < 1 else 0,
-            (hardening(t) if not last else (np.arange(1025) > 512) * 1.0) if bits else None,
-            team,
-        )
-        before, spare = means, centroids
+            before[moved], errors[freed] = means[moved], 0
         run.iterated(means, passes - done - 1)
         if done == passes - 1:
             break
-        near = space.neighbours(centroids, listed, team)
-        if done in full:
-            cells = Cells(
-                data.nearest(centroids, "final" if K["fullbin"] else "rough", False)[0], size, team
-            )
+        curve = hardening(space, 1 if run.binary else progress)
+        momentum = MOMENTUM if done and progress < 1 else 0
+        centroids = spare = extrapolate(means, before, momentum, curve, team)
+        before = means
+        near = space.neighbours(centroids, listed_count(space, size), team)
+        if done % 3 == 0 and progress < 0.6:  # lists alone would miss rows that are far astray
+            cells = Cells(data.nearest(centroids, "final", measure=False)[0], size, team)
             continue
-        lists = near.copy()
+        lists = own_first(near)
         lists[freed] = lists[heirs]
         lists[cut, -1] = freed
-        hand = K["hand"] * 2 * errors / np.maximum(weights, 2) ** 2 * (1 - min(t, 1) * K["hp"])
-        hand[freed] = 0
-        scorer = space.scorer(centroids, "final" if last else "rough", team)
-        labels = search.nearest_listed(
-            scorer, data.view, cells, lists, team, handicaps=None if t >= 1 else hand
-        )
+        handicaps = _handicaps(cells, weights, errors, progress) if curve is not None else None
+        precision: Precision = "final" if run.binary or progress == 1 else "rough"
+        scorer = space.scorer(centroids, precision, team, data.rows, lists.shape[1])
+        labels = search.nearest_listed(scorer, data.view, cells, lists, team, handicaps=handicaps)
         cells = Cells(labels.ravel(), size, team, cells.order)
-    return before
+    return means
+
+
+def listed_count(space: Space, size: int) -> int:
+    """Cells in few dimensions have few neighbours."""
+    return min(size, LISTED, 8 + 4 * space.dim)
+
+
+def own_first(near: np.ndarray) -> np.ndarray:
+    """Lists that start with their own cell, even where another codevector is equal to it."""
+    lists = near.copy()
+    twins = np.flatnonzero(near[:, 0] != np.arange(len(near)))
+    lists[twins] = np.where(near[twins] == twins[:, None], near[twins, :1], near[twins])
+    lists[twins, 0] = twins
+    return lists
+
+
+def hardening(space: Space, progress: float) -> np.ndarray | None:
+    """The curve p^g / (p^g + (1 - p)^g) with g = 1 / (1 - progress), for bits."""
+    if not isinstance(space, BitSpace):
+        return None
+    p = np.linspace(0, 1, 1025)
+    if progress > 0.99:
+        return (p > 0.5).astype(float)
+    ones, zeros = p ** (1 / (1 - progress)), (1 - p) ** (1 / (1 - progress))
+    return np.round(ones / (ones + zeros), 6)  # pow's last bit differs between platforms
+
+
+def _handicaps(
+    cells: Cells, weights: np.ndarray, errors: np.ndarray, progress: float
+) -> np.ndarray | None:
+    """Without the row, its distance to a mean of n rows would be larger by about 2 / n. Early on
+    that is overdone, which stirs the cells."""
+    if progress == 1:
+        return None
+    distances = errors / np.where(weights > 0, weights, 1)
+    return distances * 2 / np.maximum(np.diff(cells.starts), 4) * (2.5 - 1.75 * progress)
+
+
+def _relocate(
+    data: TrainingSet,
+    cells: Cells,
+    weights: np.ndarray,
+    means: np.ndarray,
+    errors: np.ndarray,
+    near: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    worst = np.argsort(-errors, kind="stable")[: int(CUT_SHARE * len(means)) + 1].astype(np.int32)
+    gains, halves = try_cuts(data.view, cells, worst, CUT_SAMPLE, CUT_ROUNDS, data.team)
+    # Any cut gains one row's error by chance. Scaling up from a sample must not scale that.
+    counts = np.maximum(np.diff(cells.starts)[worst], CUT_SAMPLE)
+    gains -= errors[worst] * (1 / CUT_SAMPLE - 1 / counts)
+    costs, partners = cheapest_merges(means, weights, near[:, :NEIGHBOURS], data.team)
+    return relocate(means, weights, worst, gains, halves, costs, partners)

@@ -9,7 +9,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from softvq._methods.run import Run, codebook_step
+from softvq._methods.gla import codebook_step
+from softvq._methods.run import Run
 from softvq._sources.block import Totals
 from softvq._sources.source import Source
 
@@ -30,7 +31,7 @@ def design(
             if improve and totals.weights.all():
                 centroids = improve(centroids)
             else:
-                centroids = codebook_step(source, centroids, totals, run)
+                centroids = codebook_step(source, centroids, totals, "exact")
             totals = source.step(centroids, "exact", measure=True)
             run.iterated(centroids, 10 * stages_left + 1)
             if before - totals.errors.sum() <= run.tol * before:

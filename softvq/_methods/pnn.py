@@ -7,12 +7,14 @@ first in the input is made. About O(N^2 D) time and O(N D) memory for N distinct
 
 import numpy as np
 
+from softvq._core import search
+from softvq._core.bit_scorers import Hamming
 from softvq._core.pnn_queue import merge_until
 from softvq._core.pnn_rounds import merge_all
 from softvq._limits import MOST_PNN_ROWS
 from softvq._methods.run import Progress, Run
 from softvq._sources.source import TrainingSet
-from softvq._spaces.bits import GappedSpace
+from softvq._spaces.bits import BitSpace, GappedSpace
 
 
 def design(data: TrainingSet, run: Run) -> np.ndarray:
@@ -40,7 +42,11 @@ def merges(
     gapped = isinstance(data.space, GappedSpace)
     if binary or gapped:
         return merge_until(data.view, order, size, binary, gapped, data.team, progress)
-    pairs, costs = merge_all(data.view, order, data.team, progress)
+    nearest = None
+    if isinstance(data.space, BitSpace) and data.n_rows > 1:  # popcount makes the first round cheap
+        rows = data.rows[order]
+        nearest = search.nearest(Hamming(rows), data.space.view(rows), data.team, 2)[0][:, 1].copy()
+    pairs, costs = merge_all(data.view, order, nearest, data.team, progress)
     return pairs[: data.n_rows - size], costs[: data.n_rows - size]
 
 

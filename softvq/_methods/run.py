@@ -1,13 +1,11 @@
-"""The settings of one fit, and the steps that several methods share."""
+"""The settings of one fit."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
-from softvq._sources.block import Totals
-from softvq._sources.source import Source, TrainingSet
-from softvq._spaces.base import Precision, Space
+from softvq._sources.source import Source
 
 Progress = Callable[[int, int], object]
 
@@ -26,19 +24,12 @@ class Run:
     watch: Callable[[np.ndarray], object] | None = None  # sees the centroids of each iteration
     n_iter: int = 0
 
-    @property
-    def precision(self) -> Precision:
-        return "final" if self.binary else "exact"
-
-    def policy(self, space: Space, centroids: np.ndarray) -> np.ndarray:
-        return space.snap(centroids) if self.binary else centroids
-
     def seed(self) -> int:
         return int(self.rng.integers(2**63))
 
     def allowed(self, wanted: float) -> int:
         """As many of the wanted iterations as `max_iter` leaves."""
-        wanted = max(1, round(wanted))
+        wanted = round(wanted)
         return wanted if self.max_iter is None else min(wanted, self.max_iter - self.n_iter)
 
     def iterated(self, centroids: np.ndarray, remaining: int) -> None:
@@ -51,19 +42,7 @@ class Run:
         """The given start, or else distinct training rows at random."""
         if self.start is not None:
             return self.start.copy()
-        held = isinstance(source, TrainingSet)
-        data = source.sample(source.n_rows if held else max(8 * self.size, 2**14), self.rng)
+        data = source.sample(max(8 * self.size, 2**14), self.rng)
         chosen = self.rng.choice(data.n_rows, min(self.size, data.n_rows), replace=False)
         # If a sample has too few, the copies get no rows and are refilled.
         return data.space.points(data.rows[np.resize(chosen, self.size)])
-
-
-def codebook_step(source: Source, centroids: np.ndarray, totals: Totals, run: Run) -> np.ndarray:
-    """The centroids of the cells. Empty cells start again at the rows that are served worst."""
-    after = totals.means()
-    empty = np.flatnonzero(totals.weights == 0)
-    if len(empty):
-        after[empty] = centroids[empty]
-        farthest = source.farthest(centroids, run.precision, len(empty))
-        after[empty[: len(farthest)]] = farthest
-    return run.policy(source.space, after)

@@ -101,7 +101,10 @@ class Block:
         """Rows and their new weights: `rate` draws to a unit of weight, or all if it is inf."""
         copies = self.weighted(np.ones(len(self.rows)))
         if rate < np.inf:
-            luck = np.random.default_rng([seed, self.first]).random(len(copies))
+            # A row's luck follows from its number, so the blocks' bounds change nothing.
+            luck = np.random.Generator(np.random.PCG64(seed).advance(self.first)).random(
+                len(copies)
+            )
             copies = np.floor(copies * rate + luck)
         drawn = np.flatnonzero(copies)
         return [(self.rows[drawn], copies[drawn])]

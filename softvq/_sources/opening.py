@@ -22,14 +22,15 @@ def hold(form: Form, table: Table, weights: Weights | None, team: Team) -> Train
 
 
 def open_source(
-    form: Form, table: Table, weights: Weights | None, team: Team, wanted_rows: int
+    form: Form, table: Table, weights: Weights | None, team: Team, most_held: int | None
 ) -> Source:
-    """Rows are held if they are few, or if the method would hold `wanted_rows` of them anyway."""
+    """Rows are held up to `most_held` or, by default, while that takes little memory."""
     if is_dask(table.data):
         from softvq._sources.cluster import Cluster
 
         return Cluster(form, table, weights, team)
-    # Collapsing them takes a second copy and about 40 bytes a row.
-    if table.n_rows <= max(wanted_rows, HELD_BYTES // (2 * form.space.row_bytes + 40)):
+    if most_held is None:  # collapsing them takes a second copy and about 40 bytes a row
+        most_held = HELD_BYTES // (2 * form.space.row_bytes + 40)
+    if table.n_rows <= most_held:
         return hold(form, table, weights, team)
     return Stream(form, table, weights, team)

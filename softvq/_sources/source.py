@@ -41,9 +41,11 @@ class Source(ABC):
         return self.space.points(self.gather(Block.farthest_rows, centroids, precision, count).rows)
 
     def sample(self, size: int, rng: "np.random.Generator") -> "TrainingSet":
-        """About `size` draws from the whole input by weight, or all rows if there are no more."""
-        rate = size / self.weight if size < self.n_rows else np.inf
-        parts = self.gather(Block.draw, rate, int(rng.integers(2**63)))
+        """About `size` draws from the whole input by weight, or all rows if few or held."""
+        if size < self.n_rows:
+            parts = self.gather(Block.draw, size / self.weight, int(rng.integers(2**63)))
+        else:
+            parts = self.gather(Block.draw, np.inf, 0)
         rows, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
         del parts
         return TrainingSet(self.space, rows, weights, self.team)
@@ -77,7 +79,7 @@ class TrainingSet(Block, Source):
         return task(self, *args)
 
     def sample(self, size: int, rng: "np.random.Generator") -> "TrainingSet":
-        return self if self.n_rows <= size else super().sample(size, rng)
+        return self
 
     def nearest(
         self, centroids: np.ndarray, precision: Precision, measure: bool = True

@@ -35,10 +35,10 @@ class Space(ABC):
         centroids: np.ndarray,
         precision: Precision,
         team: Team,
-        rows: np.ndarray | None = None,
+        rows: np.ndarray,
+        listed: int = 0,
     ) -> Scorer:
-        """Make centroids ready for search. Given the rows, it may pick a path that suits them but
-        takes no candidate lists."""
+        """Make centroids ready to search for these rows: all of them, or `listed` a row."""
 
     @abstractmethod
     def points(self, rows: np.ndarray) -> np.ndarray:

@@ -37,23 +37,22 @@ class BitSpace(Space):
     def view(self, rows: np.ndarray, weights: np.ndarray | None = None) -> Rows:
         return BitRows(rows, self.dim, weights)
 
-    def path(self, size: int, rows: np.ndarray | None, binary: bool) -> Path:
-        """The cheapest way to search `size` codevectors. All give the same answer."""
-        if binary and rows is not None and len(rows) < 8:
+    def path(self, size: int, rows: np.ndarray, binary: bool, listed: int = 0) -> Path:
+        """The cheapest way to search `size` codevectors, or `listed` of them a row.
+
+        All ways give the same answer.
+        """
+        if binary and not listed and len(rows) < 8:
             return "by row"
         hamming, dot, sparse = cpu.costs()
-        costs: dict[Path, float] = {"bytes": size * self.words * dot}
+        met = listed or size
+        spreading = self.dim * size / len(rows)  # a binary codebook must first become bytes
+        costs: dict[Path, float] = {"bytes": met * self.words * dot + binary * spreading}
         if binary:
-            costs["popcount"] = size * self.words * hamming
-        if rows is not None:
-            if binary:  # the other paths must first spread the codebook into bytes
-                costs["bytes"] += 32 * self.words * size / len(rows)
-            if self.words >= 4:
-                costs["sparse"] = (
-                    (set_bits(rows) + 8) * (size + 127 & -128) * sparse
-                    + 1.5 * self.words
-                    + 48 * self.words * size / len(rows)
-                )
+            costs["popcount"] = met * self.words * hamming
+        if self.words >= 4:
+            adding = (set_bits(rows) + 8) * (size + 127 & -128) * sparse
+            costs["sparse"] = adding + 1.5 * self.words + (0.5 + binary) * spreading
         return min(costs, key=costs.__getitem__)
 
     def binary_scorer(self, codevectors: np.ndarray, path: Path, team: Team) -> Scorer:
@@ -68,9 +67,10 @@ class BitSpace(Space):
         centroids: np.ndarray,
         precision: Precision,
         team: Team,
-        rows: np.ndarray | None = None,
+        rows: np.ndarray,
+        listed: int = 0,
     ) -> Scorer:
-        path = self.path(len(centroids), rows, precision == "final")
+        path = self.path(len(centroids), rows, precision == "final", listed)
         if precision == "final":
             return self.binary_scorer(binarise(centroids, team), path, team)
         return Soft(centroids, team, exact=precision == "exact", sparse=path == "sparse")
@@ -99,18 +99,19 @@ class GappedSpace(BitSpace):
     def view(self, rows: np.ndarray, weights: np.ndarray | None = None) -> Rows:
         return GappedRows(rows, self.dim, weights)
 
-    def path(self, size: int, rows: np.ndarray | None, binary: bool) -> Path:
+    def path(self, size: int, rows: np.ndarray, binary: bool, listed: int = 0) -> Path:
         return "bytes"
 
     def binary_scorer(self, codevectors: np.ndarray, path: Path, team: Team) -> Scorer:
-        return self.scorer(self.points(codevectors), "exact", team)
+        return Soft(self.points(codevectors), team, gapped=True, exact=True)
 
     def scorer(
         self,
         centroids: np.ndarray,
         precision: Precision,
         team: Team,
-        rows: np.ndarray | None = None,
+        rows: np.ndarray,
+        listed: int = 0,
     ) -> Scorer:
         centroids = self.snap(centroids) if precision == "final" else centroids
         return Soft(centroids, team, gapped=True, exact=precision == "exact")

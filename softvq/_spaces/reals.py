@@ -27,7 +27,8 @@ class RealSpace(Space):
         centroids: np.ndarray,
         precision: Precision,
         team: Team,
-        rows: np.ndarray | None = None,
+        rows: np.ndarray,
+        listed: int = 0,
     ) -> Scorer:
         centroids = self.snap(centroids) if precision == "final" else centroids
         return Euclid(centroids, self.dtype == np.float32)

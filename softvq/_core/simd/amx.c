@@ -105,7 +105,7 @@ Kernels svq_amx = {.name = "amx", .usable = usable};
 static int usable(void) {
     if (!svq_avx512.usable() || !tiles_granted() || !agrees_with_avx512()) return 0;
     Kernels table = svq_avx512;
-    table.name = "amx", table.usable = usable, table.dot = dot, table.dot_cost = 0.011;
+    table.name = "amx", table.usable = usable, table.dot = dot, table.dot_cost = 0.015;
     svq_amx = table;
     return 1;
 }

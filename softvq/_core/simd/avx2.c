@@ -54,14 +54,18 @@ AVX2 INLINE void hamming_block(const uint8_t *tile, const uint8_t *const code[2]
         ptrdiff_t stop = least_of(to, (int)start + 31); /* as many as a byte can count */
         __m256i count[2][2];
         FOR(c, 2) FOR(h, 2) count[c][h] = _mm256_setzero_si256();
-        for (ptrdiff_t b = start; b < stop; b++) FOR(c, 2) {
-            ptrdiff_t byte = code[c][b];
-            __m256i low = gaps_to(byte << 4 & 240), high = gaps_to(byte & 240);
-            FOR(h, 2) {
-                const uint8_t *x = tile + 2 * b * LANES + 32 * h;
-                count[c][h] = _mm256_add_epi8(
-                    count[c][h], _mm256_add_epi8(_mm256_shuffle_epi8(low, LOAD(x)),
-                                                 _mm256_shuffle_epi8(high, LOAD(x + LANES))));
+        for (ptrdiff_t b = start; b < stop; b++) {
+            __m256i x[4];
+            FOR(v, 4) {
+                x[v] = LOAD(tile + 2 * b * LANES + 32 * v);
+                __asm__("" : "+x"(x[v])); /* or it is loaded again for each codevector */
+            }
+            FOR(c, 2) {
+                ptrdiff_t byte = code[c][b];
+                __m256i low = gaps_to(byte << 4 & 240), high = gaps_to(byte & 240);
+                FOR(h, 2) count[c][h] = _mm256_add_epi8(
+                    count[c][h], _mm256_add_epi8(_mm256_shuffle_epi8(low, x[h]),
+                                                 _mm256_shuffle_epi8(high, x[2 + h])));
             }
         }
         FOR(c, 2) FOR(h, 2) {
@@ -285,7 +289,7 @@ PLAIN_KERNELS(avx2, AVX2 static)
 
 const Kernels svq_avx2 = {
     .name = "avx2", .usable = usable,
-    .hamming_cost = 0.04, .dot_cost = 0.14, .sparse_cost = 0.018, .real_cost = 0.018,
+    .hamming_cost = 0.055, .dot_cost = 0.18, .sparse_cost = 0.017, .real_cost = 0.02,
     .load_bits = load_bits, .hamming = hamming, .load_bytes = load_bytes, .dot = dot,
     .real_dot = real_dot, .select = select_keys, .sum_bits = sum_bits, .masked_sum = masked_sum,
     .masked_add = masked_add, .hamming_bytes = hamming_bytes, .list_below = list_below,

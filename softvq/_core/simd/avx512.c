@@ -230,7 +230,7 @@ PLAIN_KERNELS(avx512, AVX512 static)
 
 const Kernels svq_avx512 = {
     .name = "avx512", .usable = usable,
-    .hamming_cost = 0.015, .dot_cost = 0.07, .sparse_cost = 0.012, .real_cost = 0.009,
+    .hamming_cost = 0.02, .dot_cost = 0.08, .sparse_cost = 0.013, .real_cost = 0.01,
     .load_bits = load_bits, .hamming = hamming, .load_bytes = load_bytes, .dot = dot,
     .real_dot = real_dot, .select = select_keys, .sum_bits = sum_bits, .masked_sum = masked_sum,
     .masked_add = masked_add, .hamming_bytes = hamming_bytes, .list_below = list_below,

@@ -116,6 +116,7 @@ INLINE void plain_sparse_dot(const int32_t *bits, int n_set, const int8_t *colum
             for (int i = from; i < least_of(n_set, from + 256); i++) {
                 const int8_t *column = block + (ptrdiff_t)bits[i] * COLUMN_BLOCK;
                 for (int j = 0; j < COLUMN_BLOCK; j++) sums[j] += column[j];
+                UNJAMMED();
             }
             for (int j = 0; j < COLUMN_BLOCK; j++) scores[first + j] += sums[j];
         }
@@ -164,20 +165,16 @@ INLINE double plain_square_gap(const double *a, double times_a, const double *b,
     return sum;
 }
 
-/* Turn rough squared distances into lower bounds of merge costs, and find each lane's least.
- * A share is 1 / weight; the slack covers the distance's rounding. */
-INLINE void plain_ward_bounds(float *restrict scores, int n, int lanes, const int32_t *ids,
-                              const float *shares, const float *lane_shares,
-                              const float *lane_slack, float *restrict least) {
-    int width = whole_groups(lanes);
-    for (int i = 0; i < width; i++) least[i] = INFINITY;
+/* For each lane, a bit for each of n <= 32 clusters whose merge may cost the lane's limit or less:
+ * those with score <= limit * share + offset, where a share is 1 / weight. */
+INLINE void plain_cheap_merges(const float *scores, int n, const int32_t *ids,
+                               const float *shares, const float *limits, const float *offsets,
+                               uint32_t *restrict found) {
+    for (int i = 0; i < LANES; i++) found[i] = 0;
     for (int j = 0; j < n; j++) {
         float share = shares[ids[j]];
-        for (int i = 0; i < width; i++) {
-            float bound = (scores[j * LANES + i] - lane_slack[i]) / (share + lane_shares[i]);
-            scores[j * LANES + i] = bound;
-            least[i] = bound < least[i] ? bound : least[i];
-        }
+        for (int i = 0; i < LANES; i++)
+            found[i] |= scores[j * LANES + i] <= limits[i] * share + offsets[i] ? 1u << j : 0;
     }
 }
 
@@ -222,10 +219,10 @@ INLINE ptrdiff_t plain_cheapest_merge(const int32_t *distances, const double *we
                                        double times_b, int dim) {                                \
         return plain_square_gap(a, times_a, b, times_b, dim);                                    \
     }                                                                                            \
-    ATTRIBUTES void isa##_ward_bounds(float *scores, int n, int lanes, const int32_t *ids,       \
-                                      const float *shares, const float *lane_shares,             \
-                                      const float *lane_slack, float *least) {                   \
-        plain_ward_bounds(scores, n, lanes, ids, shares, lane_shares, lane_slack, least);        \
+    ATTRIBUTES void isa##_cheap_merges(const float *scores, int n, const int32_t *ids,           \
+                                       const float *shares, const float *limits,                 \
+                                       const float *offsets, uint32_t *found) {                  \
+        plain_cheap_merges(scores, n, ids, shares, limits, offsets, found);                      \
     }                                                                                            \
     ATTRIBUTES ptrdiff_t isa##_cheapest_merge(const int32_t *distances, const double *weights,   \
                                               double weight, ptrdiff_t n, double *costs) {       \
@@ -235,7 +232,7 @@ INLINE ptrdiff_t plain_cheapest_merge(const int32_t *distances, const double *we
 #define PLAIN_ENTRIES(isa)                                                                       \
     .list_bits = isa##_list_bits, .sparse_dot = isa##_sparse_dot,                                \
     .hamming_columns = isa##_hamming_columns, .next_key = isa##_next_key,                        \
-    .square_gap = isa##_square_gap, .ward_bounds = isa##_ward_bounds,                            \
+    .square_gap = isa##_square_gap, .cheap_merges = isa##_cheap_merges,                          \
     .cheapest_merge = isa##_cheapest_merge
 
 #endif

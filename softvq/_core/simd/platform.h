@@ -7,6 +7,7 @@
 #define INLINE static inline __attribute__((always_inline))
 #define TARGET(features) __attribute__((target(features)))
 #define UNROLL _Pragma("GCC unroll 16")
+#define UNJAMMED() __asm__ volatile("") /* or gcc fuses two turns of the loop into scalar code */
 #define svq_prefetch(p) __builtin_prefetch(p)
 #define svq_popcount(x) __builtin_popcountll(x)
 #define svq_popcount32(x) __builtin_popcount(x)
@@ -28,6 +29,7 @@
 #else /* any other compiler gets the portable kernels */
 #define INLINE static inline
 #define UNROLL
+#define UNJAMMED()
 #define svq_prefetch(p) ((void)0)
 #define svq_popcount(x) svq_count_bits(x)
 #define svq_popcount32(x) svq_count_bits(x)

@@ -146,7 +146,7 @@ PLAIN_KERNELS(portable, static)
 
 const Kernels svq_portable = {
     .name = "portable", .usable = usable,
-    .hamming_cost = 0.25, .dot_cost = 1.2, .sparse_cost = 0.04, .real_cost = 0.04,
+    .hamming_cost = 0.3, .dot_cost = 1.3, .sparse_cost = 0.04, .real_cost = 0.08,
     .load_bits = load_bits, .hamming = hamming, .load_bytes = load_bytes, .dot = dot,
     .real_dot = real_dot, .select = portable_select, .sum_bits = portable_sum_bits,
     .masked_sum = portable_masked_sum, .masked_add = portable_masked_add,

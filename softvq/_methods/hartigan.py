@@ -1,0 +1,52 @@
+"""Moving single real rows between cells: annealed, then only while the error falls.
+
+A sweep offers each row its few nearest cells, in O(N D) time.
+"""
+
+import numpy as np
+
+from softvq._core import search, sums
+from softvq._core.cells import Cells
+from softvq._core.hartigan import sweep
+from softvq._methods.graded import listed_count
+from softvq._methods.run import Run
+from softvq._sources.source import TrainingSet
+
+OFFERED = 6
+RENEW_EVERY = 6  # sweeps for which a row's offers hold
+COLD_SWEEPS = 6
+HOTTEST = 0.5  # of the typical gap between a row's nearest and second nearest distance
+VALUES_AT_ONCE = 2**22  # between two chances for Ctrl-C
+
+
+def improve(data: TrainingSet, centroids: np.ndarray, run: Run, sweeps: int) -> np.ndarray:
+    space, team, size = data.space, data.team, len(centroids)
+    scorer = space.scorer(centroids, "exact", team, data.rows)
+    offers, distances = search.nearest(scorer, data.view, team, min(size, OFFERED), True)
+    labels = offers[:, 0].copy()
+    hottest = HOTTEST * np.median(distances[:, 1] - distances[:, 0])
+    hot_sweeps = max(0, sweeps - COLD_SWEEPS)
+    step = max(1, VALUES_AT_ONCE // (space.dim + 16))
+    for done in range(sweeps):
+        if done % RENEW_EVERY == 0:
+            cells = Cells(labels, size, team)
+            weights, means = sums.means(data.view, cells, team)
+            centroids = np.where(weights[:, None] > 0, means, centroids)
+            if done:
+                scorer = space.scorer(centroids, "exact", team, data.rows)
+                lists = space.neighbours(centroids, listed_count(space, size), team)
+                offers[cells.order] = search.nearest_listed(
+                    scorer, data.view, cells, lists, team, offers.shape[1]
+                )
+        heat = hottest * (1 - done / hot_sweeps) if done < hot_sweeps else 0
+        moves = 0
+        for start in range(0, data.n_rows, step):
+            part = (a[start : start + step] for a in (data.rows, data.counts, offers, labels))
+            rows, counts, row_offers, row_labels = part
+            moves += sweep(
+                rows, counts, row_offers, row_labels, centroids, weights, heat, run.seed()
+            )
+        run.iterated(centroids, sweeps - done - 1)
+        if moves == 0 and heat == 0:
+            break
+    return data.means(labels, size)
