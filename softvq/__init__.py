@@ -4,12 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from softvq._codebooks.binary import BinaryCodebook
-from softvq._codebooks.loading import load
 from softvq._codebooks.real import FloatCodebook
 from softvq._core.cpu import cpu_features
 from softvq._estimators.binary import BinaryVQ
 from softvq._estimators.real import FloatVQ
+from softvq._estimators.tree import VocabularyTree
 from softvq._linkage import linkage
+from softvq._loading import load
 
 if TYPE_CHECKING:
     from softvq import images, interop, plot, privacy
@@ -21,6 +22,7 @@ __all__ = [
     "BinaryVQ",
     "FloatCodebook",
     "FloatVQ",
+    "VocabularyTree",
     "cpu_features",
     "images",
     "interop",

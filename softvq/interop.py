@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from softvq._codebooks.binary import BinaryCodebook
 from softvq._extras import require
 
@@ -22,10 +20,7 @@ def to_faiss(codebook: BinaryCodebook) -> Any:
             f"to_faiss needs a BinaryCodebook, such as vq.codebook_, not {type(codebook).__name__}"
         )
     faiss = require("faiss", "faiss")
-    if codebook.packed:
-        codes = np.ascontiguousarray(codebook.vectors).reshape(len(codebook), -1).view(np.uint8)
-    else:
-        codes = np.packbits(codebook.bits, 1, "big" if codebook.bitorder == "big" else "little")
+    codes = codebook._as_bytes()
     quantizer = faiss.IndexBinaryFlat(8 * codes.shape[1])
     quantizer.add(codes)
     return faiss.IndexBinaryIVF(quantizer, quantizer.d, len(codebook))

@@ -1,6 +1,7 @@
 """What binary and real codebooks have in common."""
 
 import copy
+import dataclasses
 import functools
 import math
 from abc import ABC, abstractmethod
@@ -145,13 +146,28 @@ class Codebook(ABC):
 
         `metadata` is a small dict of anything that JSON can hold.
         """
-        header = {
+        given = {} if metadata is None else {"metadata": dict(metadata)}
+        storage.write(path, self._header() | given, vectors=self.vectors)
+
+    def _header(self) -> dict[str, Any]:
+        return {
             "kind": self._kind,
             "options": self._options(),
             "feature_names": self.feature_names,
-            "metadata": self._metadata if metadata is None else dict(metadata),
+            "metadata": self._metadata,
         }
-        storage.write(path, header, self.vectors)
+
+    @classmethod
+    def _restored(cls, header: dict[str, Any], vectors: np.ndarray) -> Self:
+        constructor: Callable[..., Self] = cls
+        book = constructor(vectors, **header["options"])
+        book._metadata = dict(header["metadata"])
+        if header["feature_names"] is not None:
+            names = tuple(map(str, header["feature_names"]))
+            if len(names) != book._form.n_columns:
+                raise ValueError("its column names do not fit its vectors")
+            book._form = dataclasses.replace(book._form, names=names)
+        return book
 
     def _table(self, X: Any, owner: str = "the codebook") -> Table:
         table = Table(X)

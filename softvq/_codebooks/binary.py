@@ -72,6 +72,12 @@ class BinaryCodebook(Codebook):
         """The codevectors as a bool array of shape (size, n_bits)."""
         return unpack(self._codevectors, self.dim).view(bool)
 
+    def _as_bytes(self) -> np.ndarray:
+        """The codevectors as the bytes that the user's packed rows are, or would be."""
+        if self.packed:
+            return self.vectors.reshape(len(self), -1).view(np.uint8)
+        return np.packbits(self.bits, 1, "big" if self.bitorder == "big" else "little")
+
     def _options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("packed", "n_bits", "bitorder", "missing")}
 

@@ -1,4 +1,4 @@
-"""The codebook file: an uncompressed .npz of `format_version`, `header` (JSON) and `vectors`."""
+"""The codebook file: an uncompressed .npz of `format_version`, `header` (JSON) and the arrays."""
 
 import io
 import json
@@ -15,7 +15,7 @@ FORMAT_VERSION = 1
 LARGEST_HEADER = 2**26
 
 
-def write(path: PathLike, header: dict[str, Any], vectors: np.ndarray) -> None:
+def write(path: PathLike, header: dict[str, Any], **arrays: np.ndarray) -> None:
     try:
         text = json.dumps(header).encode()
     except (TypeError, ValueError) as error:
@@ -24,16 +24,16 @@ def write(path: PathLike, header: dict[str, Any], vectors: np.ndarray) -> None:
         raise ValueError(
             f"metadata and column names are past the limit of {LARGEST_HEADER:,} bytes"
         )
+    members: dict[str, Any] = {
+        "format_version": np.int64(FORMAT_VERSION),
+        "header": np.frombuffer(text, np.uint8),
+        **arrays,
+    }
     with atomic_write(path) as file:
-        np.savez(
-            file,
-            format_version=np.int64(FORMAT_VERSION),
-            header=np.frombuffer(text, np.uint8),
-            vectors=np.ascontiguousarray(vectors),
-        )
+        np.savez(file, **members)
 
 
-def read(file: io.BufferedReader) -> tuple[dict[str, Any], np.ndarray]:
+def read(file: io.BufferedReader) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """Nothing is allocated on the word of a size in the file: at most what the file holds."""
     room = os.fstat(file.fileno()).st_size
     with zipfile.ZipFile(file) as archive:
@@ -44,7 +44,8 @@ def read(file: io.BufferedReader) -> tuple[dict[str, Any], np.ndarray]:
                 f"its format version is {version} and this softvq reads {FORMAT_VERSION}{advice}"
             )
         header = json.loads(_array(archive, "header", min(room, LARGEST_HEADER + 1024)).tobytes())
-        return header, _array(archive, "vectors", room)
+        names = ["vectors", "parents", "weights"] if header["kind"] == "tree" else ["vectors"]
+        return header, {name: _array(archive, name, room) for name in names}
 
 
 def _array(archive: zipfile.ZipFile, name: str, room: int) -> np.ndarray:

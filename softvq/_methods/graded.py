@@ -21,7 +21,7 @@ from softvq._spaces.base import Precision, Space
 from softvq._spaces.bits import BitSpace
 
 LISTED = 48
-MOMENTUM = 0.8
+MOMENTUM = 0.75
 RELOCATE_UNTIL = 0.7
 CUT_SHARE, CUT_SAMPLE, CUT_ROUNDS = 0.3, 64, 3
 
@@ -55,10 +55,10 @@ def design(data: TrainingSet, centroids: np.ndarray, run: Run, passes: int) -> n
         lists = own_first(near)
         lists[freed] = lists[heirs]
         lists[cut, -1] = freed
-        handicaps = _handicaps(cells, weights, errors, progress) if curve is not None else None
+        penalties = handicaps(cells, weights, errors, progress) if curve is not None else None
         precision: Precision = "final" if run.binary or progress == 1 else "rough"
         scorer = space.scorer(centroids, precision, team, data.rows, lists.shape[1])
-        labels = search.nearest_listed(scorer, data.view, cells, lists, team, handicaps=handicaps)
+        labels = search.nearest_listed(scorer, data.view, cells, lists, team, handicaps=penalties)
         cells = Cells(labels.ravel(), size, team, cells.order)
     return means
 
@@ -78,25 +78,26 @@ def own_first(near: np.ndarray) -> np.ndarray:
 
 
 def hardening(space: Space, progress: float) -> np.ndarray | None:
-    """The curve p^g / (p^g + (1 - p)^g) with g = 1 / (1 - progress), for bits."""
+    """The curve p^g / (p^g + (1 - p)^g) for bits; g rises from 4 / 3 to infinity."""
     if not isinstance(space, BitSpace):
         return None
     p = np.linspace(0, 1, 1025)
-    if progress > 0.99:
+    if progress > 0.98:
         return (p > 0.5).astype(float)
-    ones, zeros = p ** (1 / (1 - progress)), (1 - p) ** (1 / (1 - progress))
+    g = 4 / 3 / (1 - progress)
+    ones, zeros = p**g, (1 - p) ** g
     return np.round(ones / (ones + zeros), 6)  # pow's last bit differs between platforms
 
 
-def _handicaps(
+def handicaps(
     cells: Cells, weights: np.ndarray, errors: np.ndarray, progress: float
 ) -> np.ndarray | None:
     """Without the row, its distance to a mean of n rows would be larger by about 2 / n. Early on
-    that is overdone, which stirs the cells."""
+    that is overdone, which stirs the cells; tiny ones are spared, or their rows would all swap."""
     if progress == 1:
         return None
     distances = errors / np.where(weights > 0, weights, 1)
-    return distances * 2 / np.maximum(np.diff(cells.starts), 4) * (2.5 - 1.75 * progress)
+    return distances * 2 / (np.diff(cells.starts) + 12) * (2.5 - 1.75 * progress)
 
 
 def _relocate(

@@ -1,0 +1,92 @@
+"""Growing a tree-structured quantizer, a level at a time.
+
+The children of many nodes are designed together, as one codebook in which a row meets only the
+children of its own node. A level takes O(N k D) time for a branching of k.
+"""
+
+import numpy as np
+
+from softvq._core import search, sums
+from softvq._core.bit_scorers import Hamming
+from softvq._core.cells import Cells
+from softvq._core.shaping import extrapolate
+from softvq._methods import graded
+from softvq._methods.run import Progress
+from softvq._sources.block import Block
+from softvq._sources.source import TrainingSet
+
+PASSES = 16
+BATCH_VALUES = 2**22  # of the centroids that are designed together
+
+
+def grow(
+    data: TrainingSet, branching: int, depth: int, rng: "np.random.Generator", progress: Progress
+) -> tuple[np.ndarray, np.ndarray]:
+    """The codevector and the parent of each node but the root, 0, in breadth-first order."""
+    codes, parents = [], []
+    members, counts = rng.permutation(data.n_rows), np.array([data.n_rows])
+    nodes, made = np.array([0]), 1
+    batch = max(1, BATCH_VALUES // (branching * data.space.dim))
+    for level in range(depth):
+        starts = np.concatenate([[0], np.cumsum(counts)])
+        labels, first_made = np.empty(len(members), np.int32), made
+        for at in range(0, len(nodes), batch):
+            span = slice(starts[at], starts[min(at + batch, len(nodes))])
+            ids = members[span]
+            block = Block(data.space, data.rows[ids], data.counts[ids], data.team)
+            children, families, labels[span] = _branch(block, counts[at : at + batch], branching)
+            labels[span] += made - first_made
+            made += len(children)
+            codes.append(children)
+            parents.append(np.repeat(nodes[at : at + batch], families))
+            progress(100 * level + 100 * span.stop // len(members), 100 * depth + 1)
+        cells = Cells(labels, made - first_made, data.team)
+        counts = np.diff(cells.starts)
+        divisible = counts > 1  # a node of one distinct row is a leaf at any level
+        members = members[cells.order][np.repeat(divisible, counts)]
+        nodes, counts = first_made + np.flatnonzero(divisible), counts[divisible]
+        if len(nodes) == 0:
+            break
+    return np.concatenate(codes), np.concatenate(parents).astype(np.int32)
+
+
+def _branch(
+    block: Block, counts: np.ndarray, branching: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The children of nodes with these runs of distinct rows; how many each has; rows' labels."""
+    space, team = block.space, block.team
+    families = np.minimum(counts, branching).astype(np.int32)
+    parent = np.repeat(np.arange(len(counts)), families)
+    eldest = np.cumsum(families) - families
+    siblings = (eldest[:, None] + np.arange(branching) % families[:, None]).astype(np.int32)
+    row_parent = np.repeat(np.arange(len(counts), dtype=np.int32), counts)
+    by_parent, size = Cells(row_parent, len(counts), team), len(parent)
+
+    def assign(codes: np.ndarray) -> np.ndarray:
+        return search.nearest_listed(Hamming(codes), block.view, by_parent, siblings, team).ravel()
+
+    # The rows are in random order, so each node's first are a random start.
+    codes = block.rows[by_parent.starts[parent] + np.arange(size) - eldest[parent]]
+    cells, before = Cells(assign(codes), size, team), space.points(codes)
+    lists = graded.own_first(siblings[parent])
+    for done in range(PASSES if (counts > branching).any() else 0):
+        progress, errors = min(1, done / (PASSES - 3)), np.zeros(size)
+        weights, means = sums.means(block.view, cells, team, errors)
+        means[weights == 0] = before[weights == 0]
+        momentum = graded.MOMENTUM if done and progress < 1 else 0
+        centroids = extrapolate(means, before, momentum, graded.hardening(space, progress), team)
+        scorer = space.scorer(centroids, "rough", team, block.rows, branching)
+        handicaps = graded.handicaps(cells, weights, errors, progress)
+        labels = search.nearest_listed(scorer, block.view, cells, lists, team, handicaps=handicaps)
+        cells, before = Cells(labels.ravel(), size, team, cells.order), means
+    codes = space.codevectors(sums.means(block.view, cells, team)[1], team)
+    while True:  # a child without rows takes the worst-served row of its node
+        labels = assign(codes)
+        unused = np.flatnonzero(np.bincount(labels, minlength=size) == 0)
+        if len(unused) == 0:
+            return codes, families, labels
+        needy, first = np.unique(parent[unused], return_index=True)
+        rows = np.flatnonzero(np.isin(row_parent, needy))
+        distances = np.bitwise_count(block.rows[rows] ^ codes[labels[rows]]).sum(axis=1, dtype=int)
+        rows = rows[np.lexsort((-distances, row_parent[rows]))]
+        codes[unused[first]] = block.rows[rows[np.cumsum(counts[needy]) - counts[needy]]]
