@@ -53,7 +53,8 @@ def test_information_loss(benchmark, data_dir, name, k):
 
 def test_ten_times_the_rows(benchmark):
     table = np.random.default_rng(0).normal(size=(1_000_000, 10))
-    small = min(seconds(anonymize, table[:100_000]) for _ in range(3))
+    # Every tenth in turn, so that both sides meet as much of the machine's noise.
+    small = np.mean([seconds(anonymize, tenth) for tenth in np.split(table, 10)])
     large = benchmark.pedantic(seconds, (anonymize, table))
     benchmark.extra_info.update(
         seconds_100k=round(small, 2), seconds_1m=round(large, 2), ratio=round(large / small, 1)
