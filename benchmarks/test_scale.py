@@ -1,0 +1,139 @@
+"""Many rows, many codevectors, trees and Dask: time and memory."""
+
+import contextlib
+import pickle
+import re
+import threading
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks import datasets, peers
+from softvq import BinaryCodebook, BinaryVQ, VocabularyTree
+from softvq._methods import auto
+
+
+@contextlib.contextmanager
+def memory_noted(race):
+    """Note the peak of anonymous memory above its level at the start, sampled every 2 ms."""
+    status = Path("/proc/self/status")
+    if not status.exists():
+        pytest.skip("reads memory from /proc")
+
+    def megabytes():
+        return int(re.search(r"RssAnon:\s*(\d+)", status.read_text())[1]) * 1024 / 1e6
+
+    def watch():
+        while not done.wait(0.002):
+            levels.append(megabytes())
+
+    levels, done = [megabytes()], threading.Event()
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        yield
+    finally:
+        done.set()
+        watcher.join()
+    race.note({"MB": max(levels) - levels[0]})
+
+
+def test_memory(race, bits):
+    rows, size = bits
+    with memory_noted(race):
+        assert race.ours(lambda: BinaryVQ(size, packed=True).fit(rows), 1).n_clusters_ == size
+
+
+def test_tree(race, data_dir):
+    rows = datasets.bits("orb", data_dir)[0]
+    tree = race.ours(lambda: VocabularyTree(10, 4, packed=True).fit(rows), 2)
+    race.note({"distortion": tree.distortion_})
+    assert np.array_equal(tree.predict(rows), tree.labels_)
+
+
+@pytest.mark.slow
+def test_million_words(race, tmp_path):
+    rows = datasets.write_clustered(tmp_path / "rows.npy", 5_000_000, 2**18)
+    with memory_noted(race):
+        tree = race.ours(lambda: VocabularyTree(packed=True).fit(rows), 1)
+    race.note({"words": tree.n_clusters_, "distortion": tree.distortion_})
+    assert tree.n_clusters_ > 500_000
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("centroids", ["soft", "binary"])
+def test_pnn_100000(race, data_dir, centroids):
+    rows = datasets.bits("orb", data_dir)[0][:100_000]
+    with memory_noted(race):
+        fitted = race.ours(lambda: BinaryVQ(1024, "pnn", centroids, packed=True).fit(rows), 1)
+    assert fitted.n_clusters_ == 1024
+
+
+@pytest.mark.slow
+def test_16384_codevectors(race, data_dir):
+    rows = datasets.bits("orb", data_dir)[0]
+    ours = race.ours(lambda: BinaryVQ(16384, packed=True).fit(rows), 2).distortion_
+    codebook = race.against("faiss", lambda: peers.faiss_ivf(rows, 16384))
+    theirs = BinaryCodebook(codebook, packed=True).distortion(rows)
+    race.note({"distortion": ours, "faiss's": theirs})
+    assert ours < theirs
+
+
+@pytest.mark.slow
+def test_65536_codevectors(race, tmp_path):
+    rows = datasets.write_clustered(tmp_path / "rows.npy", 4_000_000, 65536)
+    with memory_noted(race):
+        fitted = race.ours(lambda: BinaryVQ(65536, packed=True).fit(rows), 1)
+    race.note({"distortion": fitted.distortion_, "the prototypes'": 32})
+    assert fitted.n_clusters_ == 65536
+
+
+@pytest.mark.slow
+def test_50_million_rows(race, tmp_path):
+    rows = datasets.write_clustered(tmp_path / "rows.npy", 50_000_000, 4096)
+    with memory_noted(race):
+        fitted = race.ours(lambda: BinaryVQ(4096, packed=True).fit(rows), 1)
+    race.against("a tenth", lambda: BinaryVQ(4096, packed=True).fit(rows[:5_000_000]))
+    race.note({"distortion": fitted.distortion_, "the prototypes'": 32})
+    assert len(fitted.labels_) == len(rows)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["clustered", "signs"])
+def test_cost_of_sampling(race, tmp_path, monkeypatch, kind):
+    if kind == "signs":
+        parts = np.array_split(datasets.embeddings(4_000_000, 128), 8)
+        rows = np.concatenate([np.packbits(part > 0, axis=1) for part in parts])
+    else:
+        rows = datasets.write_clustered(tmp_path / "rows.npy", 4_000_000, 2048)
+    sampled = race.ours(lambda: BinaryVQ(512, packed=True).fit(rows), 1).distortion_
+    monkeypatch.setattr(auto, "FEWEST_SAMPLED", len(rows))
+    whole = race.against("all rows", lambda: BinaryVQ(512, packed=True).fit(rows)).distortion_
+    race.note({"% of distortion": 100 * (sampled / whole - 1)})
+    assert sampled < 1.002 * whole
+
+
+@pytest.mark.slow
+def test_dask_pass(race, tmp_path):
+    """One binary pass on two worker processes, and what each chunk sends back."""
+    import dask.array as da
+    from distributed import Client
+
+    rows = np.array(datasets.write_clustered(tmp_path / "rows.npy", 16_000_000, 4096))
+    with Client(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
+        array = da.from_array(rows, chunks=(2_000_000, -1)).persist()
+        array.sum().compute()
+        times = []
+        vq = BinaryVQ(4096, "gla", "binary", init=rows[:4096], max_iter=4, packed=True)
+        vq.progress = lambda done, total: times.append(time.perf_counter())
+        race.ours(lambda: vq.fit(array), 1)
+    totals = pickle.dumps((np.zeros((4096, 256)), np.zeros((2, 4096))))
+    race.note(
+        {
+            "ns a row, pass and core": float(np.diff(times).min()) * 2e9 / len(rows),
+            "MB a chunk": len(totals) / 1e6,
+        }
+    )
+    assert vq.n_clusters_ == 4096
