@@ -18,7 +18,7 @@ from softvq._core.search import Scorer
 from softvq._core.team import Team
 from softvq._files import PathLike
 from softvq._input.forms import Form
-from softvq._input.table import Names, Table, is_dask
+from softvq._input.table import Names, Table
 from softvq._input.weights import Weights
 from softvq._limits import check_codebook_shape
 from softvq._threads import team_of
@@ -192,7 +192,7 @@ class Codebook(ABC):
                 visit(span, self._scorer(rows, team, k is None), space.view(rows), team)
 
     def _encode(self, table: Table, n_threads: int | None) -> Any:
-        if is_dask(table.data):
+        if table.lazy:
             from softvq._sources.cluster import map_rows
 
             return map_rows(table, functools.partial(self._encode, n_threads=1), np.int32)

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from softvq._codebooks.base import Codebook
+from softvq._core.bit_scorers import HammingByRow
 from softvq._core.search import Scorer
 from softvq._core.team import Team
 from softvq._input.bits import BitForm
 from softvq._input.table import Table
-from softvq._spaces.bits import GappedSpace, unpack
+from softvq._spaces.bits import FEW_ROWS, GappedSpace, unpack
 
 
 class BinaryCodebook(Codebook):
@@ -80,6 +81,13 @@ class BinaryCodebook(Codebook):
 
     def _options(self) -> dict[str, Any]:
         return {name: getattr(self, name) for name in ("packed", "n_bits", "bitorder", "missing")}
+
+    def _encode(self, table: Table, n_threads: int | None) -> Any:
+        # A query or two takes less time than setting up a scan, once the scorer is there.
+        scorer = self._scorers.get("by row")
+        if table.n_rows < FEW_ROWS and type(scorer) is HammingByRow and not table.lazy:
+            return scorer.encode(self._form.convert(table, 0, table.n_rows, Team(1)))
+        return super()._encode(table, n_threads)
 
     def _scorer(self, rows: np.ndarray, team: Team, every_distance: bool) -> Scorer:
         space = self._form.space

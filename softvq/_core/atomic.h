@@ -1,7 +1,14 @@
-/* The sequentially consistent operations that team.pyx needs. */
+/* The sequentially consistent operations, and the clock, that team.pyx needs. */
 #ifndef SOFTVQ_ATOMIC_H
 #define SOFTVQ_ATOMIC_H
 #include <stdint.h>
+#include <time.h>
+
+static inline int64_t svq_nanoseconds(void) {
+    struct timespec now;
+    timespec_get(&now, TIME_UTC);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
 
 #if defined(_MSC_VER) && !defined(__clang__)
 #include <intrin.h>

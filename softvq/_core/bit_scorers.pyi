@@ -8,6 +8,7 @@ class Hamming(Scorer):
 
 class HammingByRow(Scorer):
     def __init__(self, codes: np.ndarray) -> None: ...
+    def encode(self, rows: np.ndarray) -> np.ndarray: ...
 
 class Soft(Scorer):
     def __init__(

@@ -52,6 +52,22 @@ cdef class HammingByRow(Scorer):
         self.columns, self.words = np.ascontiguousarray(codes.T), codes.shape[1]
         self.prepare(len(codes), 32 * self.words)
         self.room, self.cost = 4 * self.size, 4 * self.words * self.k.hamming_cost
+        self.by_tiles = False
+
+    def encode(self, const uint32_t[:, ::1] rows):
+        """The nearest codevector to each of a few rows, with the least ado."""
+        cdef Scratch scratch = Scratch(1, self.room)
+        cdef int64_t key
+        cdef Work work
+        cdef Py_ssize_t i
+        work.lanes, work.depth, work.keys, work.tile = 1, 1, &key, scratch.of(0)
+        labels = np.empty(rows.shape[0], np.int32)
+        for i in range(rows.shape[0]):
+            work.rows[0] = <const char*>&rows[i, 0]
+            with nogil:
+                self.rank(&work, &self.every[0], self.size)
+            labels[i] = <int32_t>key
+        return labels
 
     cdef void focus(self, Work* work, int lane) noexcept nogil:
         self.k.hamming_columns(
@@ -80,7 +96,7 @@ cdef class Soft(Scorer):
     """
 
     cdef int words, dim
-    cdef bint gapped, sparse
+    cdef bint gapped
     cdef int8_t[::1] weights
     cdef int32_t[::1] bias
     cdef double[:, ::1] fine  # the slopes, then the constant and the sums of the rounding errors
@@ -89,12 +105,13 @@ cdef class Soft(Scorer):
     def __init__(self, centroids, Team team, *, gapped=False, exact=False, sparse=False):
         cdef Py_ssize_t size = len(centroids), padded = size + COLUMN_BLOCK - 1 & -COLUMN_BLOCK
         cdef Rounding job = Rounding()
-        self.dim, self.gapped, self.sparse = centroids.shape[1], gapped, sparse
+        self.dim, self.gapped = centroids.shape[1], gapped
         self.words = (self.dim + 31) // 32 * (2 if gapped else 1)
         self.prepare(size, 2 * 128 * <int64_t>self.dim)  # half of it is room for a handicap
         self.levels, self.cost = LEVELS, self.words * self.k.dot_cost
         self.room = LANES * WEIGHT_STRIDE(self.words)
         if sparse:
+            self.by_tiles = False
             self.room = 4 * (2 * padded + 32 * self.words + 4)
         self.bias = np.zeros(padded, np.int32)
         count = (padded if sparse else size) * WEIGHT_STRIDE(self.words)
@@ -124,7 +141,7 @@ cdef class Soft(Scorer):
         for b in range(width):
             rounded[b] = <int8_t><int>(LEVELS * slopes[b] + TO_WHOLE - TO_WHOLE)
         self.bias[j] = <int32_t>(LEVELS * constant + 0.5)
-        if self.sparse:
+        if not self.by_tiles:
             out = &self.weights[j // COLUMN_BLOCK * COLUMN_BLOCK * width + j % COLUMN_BLOCK]
             for b in range(width):
                 out[b * COLUMN_BLOCK] = rounded[b]
@@ -164,7 +181,7 @@ cdef class Soft(Scorer):
         cdef int32_t* bits = listed + self.size
         cdef Py_ssize_t j
         cdef int lane, n_set
-        if not self.sparse:
+        if self.by_tiles:
             Scorer.rank(self, work, ids, n)
             return
         for lane in range(work.lanes):
@@ -181,7 +198,7 @@ cdef class Soft(Scorer):
             listed[0] += work.handicap
             self.rank_row(work, lane, listed, ids, n)
 
-    cdef int64_t reach(self, Work* work, int lane, int64_t score) noexcept nogil:
+    cdef int32_t reach(self, Work* work, int lane, int32_t score) noexcept nogil:
         # Each set bit, and the bias, errs by at most half a step in each of the two scores.
         cdef int64_t set_bits = 0
         cdef int w

@@ -1,6 +1,6 @@
 """The scorer for real rows: a float32 product nominates, float64 differences decide."""
 
-from libc.stdint cimport INT64_MAX, int32_t, int64_t
+from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
 from softvq._core.cpu cimport LANES
@@ -85,11 +85,11 @@ cdef class Euclid(Scorer):
             <float*>work.tile, self.dim, work.lanes, &self.codes[0, 0], ids, n, <float*>work.scores
         )
 
-    cdef int64_t reach(self, Work* work, int lane, int64_t score) noexcept nogil:
+    cdef int32_t reach(self, Work* work, int lane, int32_t score) noexcept nogil:
         cdef float norm = (<float*>work.tile)[self.dim * LANES + lane], value
-        cdef int32_t bits = <int32_t>max(score, 0)
+        cdef int32_t bits = max(score, 0)
         if norm >= 0.5 * FAR * FAR:
-            return INT64_MAX
+            return INT32_MAX
         memcpy(&value, &bits, 4)
         value = <float>(value * self.growth + norm * self.slack + 1e-30)
         memcpy(&bits, &value, 4)

@@ -22,6 +22,7 @@ cdef class Scorer:
     cdef Py_ssize_t room
     cdef double cost, levels  # nanoseconds a pair; the score of a distance of 1
     cdef int index_bits, up, spare_keys
+    cdef bint by_tiles  # else it ranks row by row, and has no `load` or `score`
 
     cdef int prepare(self, Py_ssize_t size, int64_t largest_score) except -1
     cdef void load(self, Work* work) noexcept nogil
@@ -30,6 +31,6 @@ cdef class Scorer:
     cdef void rank_row(
         self, Work* work, int lane, const int32_t* scores, const int32_t* ids, Py_ssize_t n
     ) noexcept nogil
-    cdef int64_t reach(self, Work* work, int lane, int64_t score) noexcept nogil
+    cdef int32_t reach(self, Work* work, int lane, int32_t score) noexcept nogil
     cdef void focus(self, Work* work, int lane) noexcept nogil
     cdef double exact(self, Work* work, int lane, Py_ssize_t j) noexcept nogil

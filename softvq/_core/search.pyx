@@ -6,10 +6,10 @@ so the answer does not depend on the kernel's rounding. Ties go to the lowest in
 """
 
 from libc.math cimport INFINITY
-from libc.stdint cimport INT32_MAX, INT32_MIN, INT64_MAX, int32_t, int64_t
+from libc.stdint cimport INT32_MAX, INT32_MIN, INT64_MAX, int32_t, int64_t, uint32_t
 
 from softvq._core.cells cimport Cells
-from softvq._core.cpu cimport BLOCK, LANES, active, prefetch
+from softvq._core.cpu cimport BLOCK, LANES, active, lowest_bit, prefetch
 from softvq._core.rows cimport Rows
 from softvq._core.scratch cimport Scratch
 from softvq._core.team cimport Job, Team
@@ -30,7 +30,7 @@ cdef inline void insert(int64_t* keys, int depth, int64_t key) noexcept nogil:
 
 cdef class Scorer:
     cdef int prepare(self, Py_ssize_t size, int64_t largest_score) except -1:
-        self.k, self.size, self.levels = active(), size, 1
+        self.k, self.size, self.levels, self.by_tiles = active(), size, 1, True
         self.every = np.arange(size, dtype=np.int32)
         # A kernel's 32-bit key holds the index below the score. A codebook with more indices
         # than fit is searched span by span.
@@ -92,7 +92,7 @@ cdef class Scorer:
                 insert(keys, work.depth, (key >> self.up) * ONE + ids[span + (key & mask)])
             span += count
 
-    cdef int64_t reach(self, Work* work, int lane, int64_t score) noexcept nogil:
+    cdef int32_t reach(self, Work* work, int lane, int32_t score) noexcept nogil:
         """The highest rough score of a codevector that may be as near as one with `score`."""
 
     cdef void focus(self, Work* work, int lane) noexcept nogil:
@@ -122,7 +122,7 @@ cdef class Search(Job):
         self.scorer, self.rows, self.k = scorer, rows, k
         self.depth = depth if depth <= 2 else depth + 3 & ~3
         self.scratch = Scratch(
-            team.size, LANES * (4 * BLOCK + 12 * self.depth) + 8 * (k + 8) + scorer.room
+            team.size, LANES * (4 * BLOCK + 12 * self.depth + 8 * k) + scorer.room
         )
         label_view = labels = np.empty((rows.size, k), np.int32)
         self.labels, distances = &label_view[0, 0], None
@@ -148,7 +148,7 @@ cdef class Search(Job):
         work.best = work.scores + BLOCK * LANES
         work.keys = <int64_t*>(work.best + self.depth * LANES)
         found = <double*>(work.keys + self.depth * LANES)
-        work.tile = found + (self.k + 7 & ~7)
+        work.tile = found + self.k * LANES
         while at < end:
             work.lanes = min(<Py_ssize_t>LANES, end - at)
             if self.cells is None:
@@ -167,11 +167,10 @@ cdef class Search(Job):
                 if self.handicaps != NULL:
                     work.handicap = <int32_t>(self.handicaps[cell] * self.scorer.levels)
             self.scorer.rank(&work, ids, n)
-            for lane in range(work.lanes):
-                if self.scorer.spare_keys:
-                    self.verify(&work, lane, ids, n, (at + lane) * self.k, found)
-                else:
-                    self.report(work.keys + lane * self.depth, (at + lane) * self.k)
+            if self.scorer.spare_keys:
+                self.verify(&work, ids, n, at, found)
+            else:
+                self.report(&work, at)
             at += work.lanes
 
     cdef inline Py_ssize_t cell_at(self, Py_ssize_t place, Py_ssize_t low) noexcept nogil:
@@ -188,45 +187,82 @@ cdef class Search(Job):
                 high = middle
         return low
 
-    cdef inline void report(self, const int64_t* keys, Py_ssize_t out) noexcept nogil:
-        cdef int i
-        for i in range(self.k):
-            self.labels[out + i] = <int32_t>keys[i]
-            if self.distances != NULL:
-                self.distances[out + i] = (keys[i] >> 32) / self.scorer.levels
-
-    cdef inline void verify(
-        self, Work* work, int lane, const int32_t* ids, Py_ssize_t n, Py_ssize_t out, double* found
-    ) noexcept nogil:
-        cdef const int64_t* keys = work.keys + lane * self.depth
-        cdef int64_t reach = self.scorer.reach(work, lane, keys[self.k - 1] >> 32)
-        cdef int32_t* labels = self.labels + out
-        cdef Py_ssize_t rivals = self.k, r, i
-        cdef double distance
-        cdef int32_t j
-        while rivals < min(n, <Py_ssize_t>self.depth) and keys[rivals] >> 32 <= reach:
-            rivals += 1
-        if rivals == 1 and self.distances == NULL:
-            labels[0] = <int32_t>keys[0]
-            return
-        cdef bint listed = rivals < self.depth  # else more may be in reach than were kept
-        for i in range(self.k):
-            found[i], labels[i] = INFINITY, INT32_MAX
-        self.scorer.focus(work, lane)
-        for r in range(rivals if listed else n):
-            j = <int32_t>keys[r] if listed else ids[r]
-            distance, i = self.scorer.exact(work, lane, j), self.k
-            while i > 0 and (
-                distance < found[i - 1] or (distance == found[i - 1] and j < labels[i - 1])
-            ):
-                i -= 1
-                if i + 1 < self.k:
-                    found[i + 1], labels[i + 1] = found[i], labels[i]
-            if i < self.k:
-                found[i], labels[i] = distance, j
+    cdef void report(self, Work* work, Py_ssize_t at) noexcept nogil:
+        cdef int32_t* labels = self.labels + at * self.k
+        cdef int k = self.k, depth = self.depth, lane, i
+        cdef double levels = self.scorer.levels
+        for lane in range(work.lanes):
+            for i in range(k):
+                labels[lane * k + i] = <int32_t>work.keys[lane * depth + i]
         if self.distances != NULL:
-            for i in range(self.k):
-                self.distances[out + i] = found[i]
+            for lane in range(work.lanes):
+                for i in range(k):
+                    self.distances[(at + lane) * k + i] = (work.keys[lane * depth + i] >> 32) / levels
+
+    cdef void verify(
+        self, Work* work, const int32_t* ids, Py_ssize_t n, Py_ssize_t at, double* found
+    ) noexcept nogil:
+        cdef int32_t* labels = self.labels + at * self.k
+        cdef const int64_t* keys
+        cdef int32_t reach[LANES]  # of the rows with more rivals than were kept
+        cdef int k = self.k, lane, rivals, i
+        cdef bint crowded = False
+        cdef Py_ssize_t j
+        if self.distances != NULL:
+            found = self.distances + at * k
+        for lane in range(work.lanes):
+            keys, rivals = work.keys + lane * self.depth, k
+            reach[lane] = self.scorer.reach(work, lane, keys[k - 1] >> 32)
+            while rivals < min(n, <Py_ssize_t>self.depth) and keys[rivals] >> 32 <= reach[lane]:
+                rivals += 1
+            if rivals == 1 and self.distances == NULL:
+                labels[lane], reach[lane] = <int32_t>keys[0], INT32_MIN
+                continue
+            for i in range(lane * k, (lane + 1) * k):
+                found[i], labels[i] = INFINITY, INT32_MAX
+            if rivals == self.depth and self.scorer.by_tiles:
+                crowded = True
+                continue
+            reach[lane] = INT32_MIN
+            self.scorer.focus(work, lane)
+            for j in range(n if rivals == self.depth else rivals):
+                self.offer(work, lane, ids[j] if rivals == self.depth else <int32_t>keys[j], labels, found)
+        if crowded:
+            self.verify_crowded(work, ids, n, reach, labels, found)
+
+    cdef void verify_crowded(
+        self, Work* work, const int32_t* ids, Py_ssize_t n, const int32_t* reach, int32_t* labels,
+        double* found,
+    ) noexcept nogil:
+        """Score the tile again, to find all that are in reach."""
+        cdef uint32_t within[LANES]
+        cdef Py_ssize_t first
+        cdef int lane, count
+        for first in range(0, n, 32):
+            count = min(32, n - first)
+            self.scorer.score(work, ids + first, count)
+            self.scorer.k.mark_within(work.scores, count, work.lanes, reach, within)
+            for lane in range(work.lanes):
+                if within[lane] and reach[lane] != INT32_MIN:
+                    self.scorer.focus(work, lane)
+                    while within[lane]:
+                        self.offer(work, lane, ids[first + lowest_bit(within[lane])], labels, found)
+                        within[lane] &= within[lane] - 1
+
+    cdef inline void offer(
+        self, Work* work, int lane, int32_t j, int32_t* labels, double* found
+    ) noexcept nogil:
+        """Measure codevector j, and insert it among the row's k best."""
+        cdef double distance = self.scorer.exact(work, lane, j)
+        cdef int first = lane * self.k, end = first + self.k, i = end
+        while i > first and (
+            distance < found[i - 1] or (distance == found[i - 1] and j < labels[i - 1])
+        ):
+            i -= 1
+            if i + 1 < end:
+                found[i + 1], labels[i + 1] = found[i], labels[i]
+        if i < end:
+            found[i], labels[i] = distance, j
 
 
 def nearest(Scorer scorer, Rows rows, Team team, int k=1, bint measure=False):

@@ -15,6 +15,7 @@ cdef class Team:
     cdef void** bells
     cdef int64_t[::1] asleep
     cdef void* job
+    cdef double unshared
     cdef int64_t count, grain, cursor, serial, inside, is_open, dismissed
 
     cdef int run(self, Job job, Py_ssize_t count, double cost) except -1

@@ -24,13 +24,15 @@ cdef extern from "atomic.h" nogil:
     int64_t svq_swap(int64_t* p, int64_t value)
     int64_t svq_add(int64_t* p, int64_t value)
     void svq_relax()
+    int64_t svq_nanoseconds()
 
 
 # Times are in rough nanoseconds, as are the costs that callers give.
-cdef double WORTH_HIRING = 3e5  # starting a thread costs about a third of this
-cdef double WORTH_SHARING = 5e3
+cdef double WORTH_HIRING = 3e5  # of work so far; starting a thread costs about a third of this
+cdef double WORTH_SHARING = 4e3
 cdef double SHORTEST_TASK = 1.5e3
-cdef double LONGEST_TASK = 5e6  # bounds the wait for Ctrl-C, with room for a poor estimate
+cdef double LONGEST_TASK = 1e6  # bounds the wait for Ctrl-C, with room for a poor estimate
+cdef int64_t SIGNAL_PERIOD = 50_000_000
 cdef int TASKS_EACH = 48
 cdef int SPINS = 20000  # under a millisecond: enough to bridge the Python between two jobs
 
@@ -51,6 +53,13 @@ cdef class Job:
                     self.interruption = error
                     svq_swap(&self.stopping, 1)
         return svq_load(&self.stopping)
+
+
+cdef inline bint interrupted_lately(Job job, int64_t* period) noexcept nogil:
+    # Asking takes the GIL, which may be busy, so ask only once in a period.
+    cdef int64_t before = period[0]
+    period[0] = svq_nanoseconds() // SIGNAL_PERIOD
+    return job.interrupted(0) if period[0] != before else job.stopping
 
 
 cdef class Team:
@@ -82,10 +91,12 @@ cdef class Team:
         cdef double total = count * cost
         cdef double task = LONGEST_TASK
         cdef bint shared = total > WORTH_SHARING and self.bells != NULL and not self.dismissed
-        cdef int64_t done = 0
-        if self.size > 1 and count > 1 and self.bells == NULL and total > WORTH_HIRING:
-            self.hire()
-            shared = True
+        cdef int64_t period = svq_nanoseconds() // SIGNAL_PERIOD
+        if self.size > 1 and count > 1 and self.bells == NULL and total > WORTH_SHARING:
+            self.unshared += total
+            if self.unshared > WORTH_HIRING:
+                self.hire()
+                shared = True
         if shared:
             task = min(task, max(SHORTEST_TASK, total / (TASKS_EACH * self.size)))
         self.job, self.count, self.cursor = <void*>job, count, 0
@@ -94,21 +105,14 @@ cdef class Team:
             svq_swap(&self.is_open, 1)
             self.ring()
         with nogil:
-            while self.take(0):
-                done += self.grain
-                if done * cost > 2 * LONGEST_TASK:
-                    done = 0
-                    if job.interrupted(0):
-                        break
+            while self.take(0) and not interrupted_lately(job, &period):
+                pass
             if shared:
                 # The job's memory is the caller's: nobody may still be in it when we return.
                 svq_swap(&self.cursor, count)
                 svq_swap(&self.is_open, 0)
                 while svq_load(&self.inside):
-                    svq_relax()
-                    done += 1
-                    if done % (16 * SPINS) == 0:
-                        job.interrupted(0)
+                    interrupted_lately(job, &period)
         if job.stopping:
             raise job.interruption
         return PyErr_CheckSignals()

@@ -12,7 +12,7 @@ from softvq._codebooks.base import Codebook
 from softvq._core.team import Team
 from softvq._estimators.params import Params
 from softvq._input.forms import Form
-from softvq._input.table import Table, is_dask
+from softvq._input.table import Table
 from softvq._input.weights import Weights
 from softvq._limits import MOST_EFFORT, check_codebook_shape
 from softvq._methods import auto
@@ -90,7 +90,7 @@ class Quantizer(Params, ABC, Generic[Book]):
                 centroids = METHODS[self.method].design(source, run)
             centroids, totals = settle(source, centroids)
             book = self._book._made_of(form, form.space.codevectors(centroids, team))
-            labels = book._encode(table, 1) if is_dask(X) else source.labels()
+            labels = book._encode(table, 1) if table.lazy else source.labels()
         weight, error = float(totals.weights.sum()), float(totals.errors.sum())
         unit = weights.unit if weights else 1
         if weights and weights.coarse:
@@ -156,7 +156,7 @@ class Quantizer(Params, ABC, Generic[Book]):
         if METHODS[self.method].by_passes:
             most_held = auto.sample_size(form.space, run) if self.method == "auto" else None
             return open_source(form, table, weights, team, most_held)
-        if is_dask(table.data):
+        if table.lazy:
             usable = [name for name in self._methods if METHODS[name].by_passes]
             raise ValueError(
                 f"method={self.method!r} needs all rows in memory and cannot be distributed; "

@@ -1,6 +1,7 @@
 """Packed and unpacked bits."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NoReturn, Self
 
 import numpy as np
@@ -54,7 +55,7 @@ class BitForm(Form):
             )
         table.match(self.n_columns, self.names, owner)
 
-    @property
+    @cached_property
     def _stored(self) -> np.dtype:
         """The dtype whose bytes lie in the order of the bits."""
         return self.dtype.newbyteorder(">" if self.bitorder == "big" else "<")

@@ -14,14 +14,14 @@ def is_dask(X: Any) -> bool:
 class Table:
     """Numbers in rows and columns. Nothing is copied until a run of rows is asked for.
 
-    A 1-D input is one column, with `flat` set. `first` is the number of the first row, for
-    messages about a chunk of something larger.
+    A 1-D input is one column, with `flat` set; a Dask array is `lazy`. `first` is the number
+    of the first row, for messages about a chunk of something larger.
     """
 
     def __init__(self, X: Any, name: str = "X", first: int = 0) -> None:
         self.name, self.first = name, first
         self.names: Names = None
-        self._sparse = False
+        self.lazy = self._sparse = False
         if type(X) is not np.ndarray:
             X = self._adopt(X)
         if X.dtype.kind not in "biuf":
@@ -46,6 +46,7 @@ class Table:
         if is_dask(X):
             if not hasattr(X, "rechunk"):
                 raise ValueError(f"{self.name} must be a Dask array; use .to_dask_array()")
+            self.lazy = True
             return X.compute_chunk_sizes() if np.isnan(X.shape).any() else X
         if hasattr(X, "tocsr"):
             self._sparse = True

@@ -21,7 +21,7 @@ from softvq._spaces.base import Precision, Space
 from softvq._spaces.bits import BitSpace
 
 LISTED = 48
-MOMENTUM = 0.75
+MOMENTUM = 0.85
 RELOCATE_UNTIL = 0.7
 CUT_SHARE, CUT_SAMPLE, CUT_ROUNDS = 0.3, 64, 3
 
@@ -78,13 +78,13 @@ def own_first(near: np.ndarray) -> np.ndarray:
 
 
 def hardening(space: Space, progress: float) -> np.ndarray | None:
-    """The curve p^g / (p^g + (1 - p)^g) for bits; g rises from 4 / 3 to infinity."""
+    """The curve p^g / (p^g + (1 - p)^g) with g = 1 / (1 - progress), for bits."""
     if not isinstance(space, BitSpace):
         return None
     p = np.linspace(0, 1, 1025)
     if progress > 0.98:
         return (p > 0.5).astype(float)
-    g = 4 / 3 / (1 - progress)
+    g = 1 / (1 - progress)
     ones, zeros = p**g, (1 - p) ** g
     return np.round(ones / (ones + zeros), 6)  # pow's last bit differs between platforms
 
@@ -114,4 +114,9 @@ def _relocate(
     counts = np.maximum(np.diff(cells.starts)[worst], CUT_SAMPLE)
     gains -= errors[worst] * (1 / CUT_SAMPLE - 1 / counts)
     costs, partners = cheapest_merges(means, weights, near[:, :NEIGHBOURS], data.team)
+    if isinstance(data.space, BitSpace):
+        # Lean towards even cells: an index built on them scans fewer rows, at next to no cost.
+        loads = np.clip(weights / weights.mean(), 0.5, 4)
+        gains *= np.sqrt(loads[worst])
+        costs *= np.sqrt(loads + loads[partners])
     return relocate(means, weights, worst, gains, halves, costs, partners)

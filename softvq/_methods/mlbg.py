@@ -2,7 +2,8 @@
 
 A cell's utility is its error over the mean error of the cells. In each LBG iteration, codevectors
 of utility below 1 move to cells above 1 (the thesis has this backwards). The old rows join a
-neighbour, and a move stands only if the total error falls. Per iteration, as GLA.
+neighbour, and a move stands only if the total error falls. At the end, single rows change cells
+by the same rule. Per iteration, as GLA.
 """
 
 import functools
@@ -13,14 +14,17 @@ from softvq._core import sums
 from softvq._core.cells import Cells
 from softvq._core.principal import try_cuts
 from softvq._core.shaping import cheapest_merges
-from softvq._methods import lbg
+from softvq._methods import hartigan, lbg
 from softvq._methods.relocate import NEIGHBOURS, relocate
 from softvq._methods.run import Run
 from softvq._sources.source import TrainingSet
 
 
 def design(data: TrainingSet, run: Run) -> np.ndarray:
-    return lbg.design(data, run, functools.partial(_equalise, data))
+    centroids = lbg.design(data, run, functools.partial(_equalise, data))
+    return (
+        hartigan.improve(data, centroids, run, hartigan.COLD_SWEEPS) if run.size > 1 else centroids
+    )
 
 
 def _equalise(data: TrainingSet, centroids: np.ndarray) -> np.ndarray:

@@ -74,7 +74,8 @@ def _branch(
         weights, means = sums.means(block.view, cells, team, errors)
         means[weights == 0] = before[weights == 0]
         momentum = graded.MOMENTUM if done and progress < 1 else 0
-        centroids = extrapolate(means, before, momentum, graded.hardening(space, progress), team)
+        curve = graded.hardening(space, (1 + 2 * progress) / 3)  # few siblings can start harder
+        centroids = extrapolate(means, before, momentum, curve, team)
         scorer = space.scorer(centroids, "rough", team, block.rows, branching)
         handicaps = graded.handicaps(cells, weights, errors, progress)
         labels = search.nearest_listed(scorer, block.view, cells, lists, team, handicaps=handicaps)

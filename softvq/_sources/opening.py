@@ -2,7 +2,7 @@
 
 from softvq._core.team import Team
 from softvq._input.forms import Form
-from softvq._input.table import Table, is_dask
+from softvq._input.table import Table
 from softvq._input.weights import Weights
 from softvq._limits import MOST_ROWS_HELD
 from softvq._sources.source import Source, TrainingSet
@@ -25,7 +25,7 @@ def open_source(
     form: Form, table: Table, weights: Weights | None, team: Team, most_held: int | None
 ) -> Source:
     """Rows are held up to `most_held` or, by default, while that takes little memory."""
-    if is_dask(table.data):
+    if table.lazy:
         from softvq._sources.cluster import Cluster
 
         return Cluster(form, table, weights, team)

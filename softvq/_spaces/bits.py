@@ -13,6 +13,7 @@ from softvq._core.team import Team
 from softvq._spaces.base import Precision, Space
 
 Path = Literal["popcount", "by row", "bytes", "sparse"]
+FEW_ROWS = 8  # too few to fill the lanes of a tile
 
 
 def unpack(words: np.ndarray, dim: int) -> np.ndarray:
@@ -42,7 +43,7 @@ class BitSpace(Space):
 
         All ways give the same answer.
         """
-        if binary and not listed and len(rows) < 8:
+        if binary and not listed and len(rows) < FEW_ROWS:
             return "by row"
         hamming, dot, sparse = cpu.costs()
         met = listed or size

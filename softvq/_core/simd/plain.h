@@ -165,6 +165,16 @@ INLINE double plain_square_gap(const double *a, double times_a, const double *b,
     return sum;
 }
 
+/* For each lane, a bit for each of n <= 32 scores that is at most the lane's limit. */
+INLINE void plain_mark_within(const int32_t *scores, int n, int lanes, const int32_t *limits,
+                              uint32_t *restrict found) {
+    for (int i = 0; i < lanes; i++) found[i] = 0;
+    for (int j = 0; j < n; j++) {
+        for (int i = 0; i < lanes; i++) found[i] |= scores[j * LANES + i] <= limits[i] ? 1u << j : 0;
+        UNJAMMED();
+    }
+}
+
 /* For each lane, a bit for each of n <= 32 clusters whose merge may cost the lane's limit or less:
  * those with score <= limit * share + offset, where a share is 1 / weight. */
 INLINE void plain_cheap_merges(const float *scores, int n, const int32_t *ids,
@@ -219,6 +229,10 @@ INLINE ptrdiff_t plain_cheapest_merge(const int32_t *distances, const double *we
                                        double times_b, int dim) {                                \
         return plain_square_gap(a, times_a, b, times_b, dim);                                    \
     }                                                                                            \
+    ATTRIBUTES void isa##_mark_within(const int32_t *scores, int n, int lanes,                   \
+                                      const int32_t *limits, uint32_t *found) {                  \
+        plain_mark_within(scores, n, lanes, limits, found);                                      \
+    }                                                                                            \
     ATTRIBUTES void isa##_cheap_merges(const float *scores, int n, const int32_t *ids,           \
                                        const float *shares, const float *limits,                 \
                                        const float *offsets, uint32_t *found) {                  \
@@ -233,6 +247,6 @@ INLINE ptrdiff_t plain_cheapest_merge(const int32_t *distances, const double *we
     .list_bits = isa##_list_bits, .sparse_dot = isa##_sparse_dot,                                \
     .hamming_columns = isa##_hamming_columns, .next_key = isa##_next_key,                        \
     .square_gap = isa##_square_gap, .cheap_merges = isa##_cheap_merges,                          \
-    .cheapest_merge = isa##_cheapest_merge
+    .mark_within = isa##_mark_within, .cheapest_merge = isa##_cheapest_merge
 
 #endif
