@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from benchmarks import datasets, peers
+from benchmarks.interrupts import interrupt, long_fits
 from softvq import BinaryCodebook, BinaryVQ, VocabularyTree
 from softvq._methods import auto
 
@@ -137,3 +138,15 @@ def test_dask_pass(race, tmp_path):
         }
     )
     assert vq.n_clusters_ == 4096
+
+
+def test_ctrl_c(race):
+    def waits():
+        return {
+            name: max(interrupt(lambda vq=vq, X=X: vq.fit(X), after) for after in (0.2, 1.5))
+            for name, (vq, X) in long_fits().items()
+        }
+
+    seconds = race.ours(waits, 1)
+    race.note({f"{name} s": round(wait, 2) for name, wait in seconds.items()})
+    assert max(seconds.values()) < 1

@@ -1,10 +1,20 @@
 import os
 from pathlib import Path
 
+import numpy as np
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
-settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+import softvq
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=40,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
 settings.load_profile("seeded")
 
 
@@ -15,3 +25,16 @@ def data_dir():
     if not folder.is_dir():
         pytest.skip("the real data sets are absent; set SOFTVQ_DATA to their folder")
     return folder
+
+
+@pytest.fixture(params=softvq.cpu_features()["available"])
+def isa(request, monkeypatch):
+    """Runs a test once on each instruction set that this processor has."""
+    monkeypatch.setenv("SOFTVQ_ISA", request.param)
+    assert softvq.cpu_features()["in_use"] == request.param
+    return request.param
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

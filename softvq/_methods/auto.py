@@ -77,7 +77,8 @@ def _for_reals(data: TrainingSet, run: Run) -> np.ndarray:
     # One row moves a centroid too little to matter in large cells.
     if n <= 256 * run.size * run.effort:
         sweeps = run.allowed(run.effort * np.clip(4e8 / (n * (dim + 40)), 6, SWEEPS))
-        centroids = hartigan.improve(data, centroids, run, sweeps) if sweeps else centroids
+        if sweeps:
+            centroids = _better(data, hartigan.improve(data, centroids, run, sweeps), centroids)
     return centroids
 
 

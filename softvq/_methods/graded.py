@@ -23,7 +23,8 @@ from softvq._spaces.bits import BitSpace
 LISTED = 48
 MOMENTUM = 0.85
 RELOCATE_UNTIL = 0.7
-CUT_SHARE, CUT_SAMPLE, CUT_ROUNDS = 0.3, 64, 3
+LARGE_SHARE, LOOSE_SHARE = 0.22, 0.1
+CUT_SAMPLE, CUT_ROUNDS = 64, 3
 
 
 def design(data: TrainingSet, centroids: np.ndarray, run: Run, passes: int) -> np.ndarray:
@@ -108,7 +109,12 @@ def _relocate(
     errors: np.ndarray,
     near: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    worst = np.argsort(-errors, kind="stable")[: int(CUT_SHARE * len(means)) + 1].astype(np.int32)
+    # Try the cells with the most error, and the loosest others: two small clusters may share one.
+    by_error = np.argsort(-errors, kind="stable").astype(np.int32)
+    worst, others = np.split(by_error, [int(LARGE_SHARE * len(means)) + 2])
+    looseness = errors[others] / np.where(weights > 0, weights, 1)[others]
+    loosest = others[np.argsort(-looseness, kind="stable")[: int(LOOSE_SHARE * len(means)) + 2]]
+    worst = np.concatenate([worst, loosest])
     gains, halves = try_cuts(data.view, cells, worst, CUT_SAMPLE, CUT_ROUNDS, data.team)
     # Any cut gains one row's error by chance. Scaling up from a sample must not scale that.
     counts = np.maximum(np.diff(cells.starts)[worst], CUT_SAMPLE)

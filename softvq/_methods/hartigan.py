@@ -15,7 +15,9 @@ from softvq._sources.source import TrainingSet
 OFFERED = 6
 RENEW_EVERY = 6  # sweeps for which a row's offers hold
 COLD_SWEEPS = 6
-HOTTEST = 0.5  # of the typical gap between a row's nearest and second nearest distance
+# The first temperature: this much of the typical gap between a row's two nearest distances, but
+# at most this much of the mean distance, or well separated clusters would melt.
+GAP_SHARE, DISTANCE_SHARE = 0.5, 0.15
 VALUES_AT_ONCE = 2**22  # between two chances for Ctrl-C
 
 
@@ -24,7 +26,8 @@ def improve(data: TrainingSet, centroids: np.ndarray, run: Run, sweeps: int) -> 
     scorer = space.scorer(centroids, "exact", team, data.rows)
     offers, distances = search.nearest(scorer, data.view, team, min(size, OFFERED), True)
     labels = offers[:, 0].copy()
-    hottest = HOTTEST * np.median(distances[:, 1] - distances[:, 0])
+    gap = np.median(distances[:, 1] - distances[:, 0])
+    hottest = min(GAP_SHARE * gap, DISTANCE_SHARE * distances[:, 0].mean())
     hot_sweeps = max(0, sweeps - COLD_SWEEPS)
     step = max(1, VALUES_AT_ONCE // (space.dim + 16))
     for done in range(sweeps):

@@ -1,0 +1,41 @@
+"""Long fits of every method, and a real SIGINT to stop them."""
+
+import os
+import signal
+import threading
+import time
+import warnings
+
+import numpy as np
+
+from softvq import BinaryVQ, FloatVQ, VocabularyTree
+
+
+def long_fits():
+    warnings.filterwarnings("ignore", "X has only")
+    rng = np.random.default_rng(0)
+    bits = rng.integers(256, size=(400_000, 64), dtype=np.uint8)
+    reals = rng.standard_normal((400_000, 16), np.float32)
+    methods = ("auto", "gla", "sa", "pnn", "split")
+    return {
+        **{method: (BinaryVQ(20_000, method, packed=True), bits) for method in methods},
+        "binary pnn": (BinaryVQ(9, "pnn", "binary", packed=True), bits[:200_000]),
+        "short auto": (BinaryVQ(256, effort=1000, packed=True), bits[:5000, :2]),
+        "tree": (VocabularyTree(packed=True), bits),
+        **{f"real {m}": (FloatVQ(20_000, m), reals) for m in ("auto", "lbg", "mlbg")},
+        "scalar": (FloatVQ(20_000), rng.random(3_000_000)),
+    }
+
+
+def interrupt(call, after):
+    """The seconds between the signal and the KeyboardInterrupt."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    timer = threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT))
+    sent = time.perf_counter() + after
+    timer.start()
+    try:
+        call()
+    except KeyboardInterrupt:
+        return time.perf_counter() - sent
+    timer.cancel()
+    raise AssertionError("the call ended before the signal")

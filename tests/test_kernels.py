@@ -1,0 +1,194 @@
+"""Each compiled search and sum against NumPy, on every instruction set."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.reference.search import distances
+from softvq import cpu_features
+from softvq._core import search, sums
+from softvq._core.bit_scorers import Soft
+from softvq._core.cells import Cells
+from softvq._core.distinct import collapse
+from softvq._core.packing import binarise, to_words
+from softvq._core.team import Team
+from softvq._spaces.bits import BitSpace, unpack
+from softvq._spaces.reals import RealSpace
+
+pytestmark = pytest.mark.usefixtures("isa")
+
+seeds = st.integers(0, 2**32).map(np.random.default_rng)
+widths = st.one_of(st.integers(1, 140), st.sampled_from([255, 256, 257, 488, 1000, 2100]))
+row_counts = st.one_of(st.integers(1, 70), st.integers(120, 200))
+sizes = st.one_of(st.integers(1, 40), st.integers(90, 300))
+densities = st.sampled_from([0.02, 0.5, 0.98])
+threads = st.integers(1, 3)
+PATHS = ["popcount", "by row", "bytes", "sparse"]
+
+
+def words(bits):
+    return to_words(np.packbits(bits, axis=1), bits.shape[1], True, Team(1))
+
+
+def squares(rows, centroids):
+    rows, centroids = rows.astype(float), centroids.astype(float)
+    return (rows**2).sum(1)[:, None] + (centroids**2).sum(1) - 2 * rows @ centroids.T
+
+
+def assert_best(found, table, k):
+    order = np.argsort(table, axis=1, kind="stable")[:, :k]
+    np.testing.assert_array_equal(found[0], order)
+    np.testing.assert_allclose(found[1], np.take_along_axis(table, order, 1), rtol=1e-13)
+
+
+@pytest.mark.parametrize("path", PATHS)
+@given(seeds, widths, row_counts, sizes, densities, st.sampled_from([1, 2, 3, 10, 48]), threads)
+def test_binary_search(path, rng, dim, n, size, density, k, n_threads):
+    rows, codes = (
+        rng.random((n, dim)) < density,
+        rng.random((size, dim)) < rng.choice([density, 0.5]),
+    )
+    space, k = BitSpace(dim), min(k, size)
+    with Team(n_threads) as team:
+        scorer = space.binary_scorer(words(codes), path, team)
+        found = search.nearest(scorer, space.view(words(rows)), team, k, True)
+    assert_best(found, squares(rows, codes), k)
+
+
+@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize(("dim", "size"), [(256, 3), (70_000, 150), (24, 70_000), (2**20, 9)])
+def test_extremes_overflow_nothing(rng, path, dim, size):
+    codes, rows = (rng.integers(2, size=(n, dim), dtype=bool) for n in (size, 3))
+    codes[0], codes[1], rows[0], rows[1], rows[2] = False, True, False, True, codes[-1]
+    space, team, k = BitSpace(dim), Team(1), min(size, 100)
+    scorer = space.binary_scorer(words(codes), path, team)
+    table = (rows[:, None] != codes).sum(axis=2)
+    assert_best(search.nearest(scorer, space.view(words(rows)), team, k, True), table, k)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@given(seeds, widths, row_counts, sizes, densities, st.sampled_from([1, 0.01, 1e-5]), st.booleans())
+def test_soft_search_is_exact(sparse, rng, dim, n, size, density, spread, measure):
+    rows = rng.random((n, dim)) < density
+    centroids = (rng.random(dim) + spread * rng.normal(size=(size, dim))).clip(0, 1)
+    team = Team(1)
+    scorer = Soft(centroids, team, exact=True, sparse=sparse)
+    labels, found = search.nearest(scorer, BitSpace(dim).view(words(rows)), team, 1, measure)
+    table = squares(rows, centroids)
+    np.testing.assert_allclose(np.take_along_axis(table, labels, 1)[:, 0], table.min(1), atol=1e-6)
+    if measure:
+        np.testing.assert_allclose(found[:, 0], table.min(1), atol=1e-6)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+@given(seeds, widths, row_counts, sizes, densities, threads)
+def test_listed_search_with_rounded_centroids(sparse, rng, dim, n, size, density, n_threads):
+    rows, centroids = rng.random((n, dim)) < density, rng.random((size, dim))
+    cell = rng.integers(min(size, 5), size=n, dtype=np.int32)
+    lists = rng.integers(size, size=(size, rng.integers(1, size + 1)), dtype=np.int32)
+    handicaps = rng.random(size)
+    with Team(n_threads) as team:
+        cells, view = Cells(cell, size, team), BitSpace(dim).view(words(rows))
+        scorer = Soft(centroids, team, sparse=sparse)
+        labels = search.nearest_listed(scorer, view, cells, lists, team, handicaps=handicaps)
+    table = rows @ np.rint(127 * (1 - 2 * centroids)).T + np.rint(127 * (centroids**2).sum(1))
+    listed = np.take_along_axis(table, lists[cell], 1)
+    listed[:, 0] += (127 * handicaps).astype(int)[cell]
+    np.testing.assert_array_equal(labels[:, 0], lists[cell, listed.argmin(1)][cells.order])
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@given(
+    seeds,
+    st.sampled_from([1, 2, 3, 16, 17, 70]),
+    row_counts,
+    sizes,
+    st.sampled_from([0, 1e3, 1e5]),
+    st.sampled_from([1.0, 2.0**-60, 2.0**60]),
+    st.sampled_from([1, 2, 7]),
+    threads,
+)
+def test_real_search(dtype, rng, dim, n, size, apart, scale, k, n_threads):
+    """Small whole numbers in groups far apart: many ties, and too fine for a float32 product."""
+
+    def points(count):
+        return (
+            rng.integers(6, size=(count, dim)) + apart * rng.integers(3, size=(count, 1))
+        ) * scale
+
+    rows, centroids, k = points(n).astype(dtype), points(size), min(k, size)
+    space, table = RealSpace(dim, np.dtype(dtype)), distances(rows, centroids)
+    with Team(n_threads) as team:
+        scorer = space.scorer(centroids, "exact", team, rows)
+        assert_best(search.nearest(scorer, space.view(rows), team, k, True), table, k)
+        labels = search.nearest(scorer, space.view(rows), team)[0]
+        np.testing.assert_array_equal(labels[:, 0], table.argmin(1))
+        np.testing.assert_allclose(search.all_distances(scorer, space.view(rows), team), table)
+
+
+def test_real_rows_far_outside_the_codebook(rng):
+    centroids = rng.normal(size=(50, 4)) * 1e-30
+    centroids[7] = 1e-25
+    rows = rng.normal(size=(40, 4)) * 10.0 ** rng.integers(-32, 90, (40, 1))
+    space, team = RealSpace(4, rows.dtype), Team(1)
+    labels = search.nearest(space.scorer(centroids, "exact", team, rows), space.view(rows), team)[0]
+    np.testing.assert_array_equal(labels[:, 0], distances(rows, centroids).argmin(1))
+
+
+@given(seeds, widths, st.integers(1, 900), st.integers(1, 6), densities, st.integers(0, 3), threads)
+def test_sums_of_bits(rng, dim, n, size, density, kind, n_threads):
+    rows, labels = rng.random((n, dim)) < density, rng.integers(size, size=n, dtype=np.int32)
+    weights = [
+        None,
+        rng.integers(4, size=n) * 1.0,
+        rng.integers(999, size=n) / 4,
+        np.full(n, 127.0),
+    ][kind]
+    members = (labels == np.arange(size)[:, None]) * (np.ones(n) if weights is None else weights)
+    with Team(n_threads) as team:
+        view, cells = BitSpace(dim).view(words(rows), weights), Cells(labels, size, team)
+        totals, found = sums.totals(view, cells, team)
+    np.testing.assert_array_equal(totals, members.sum(1))
+    np.testing.assert_array_equal(found[:, :dim], members @ rows)
+    assert not found[:, dim:].any()
+    np.testing.assert_array_equal(cells.order, np.argsort(labels, kind="stable"))
+
+
+@given(seeds, st.integers(1, 70), st.integers(1, 300), st.sampled_from(["bits", "f4", "f8"]))
+def test_means_and_errors(rng, dim, n, kind):
+    rows = rng.random((n, dim)) < 0.5 if kind == "bits" else rng.normal(size=(n, dim)).astype(kind)
+    weights, labels = rng.integers(1, 9, n) / 2, rng.integers(3, size=n, dtype=np.int32)
+    space = BitSpace(dim) if kind == "bits" else RealSpace(dim, rows.dtype)
+    view, team = space.view(words(rows) if kind == "bits" else rows, weights), Team(1)
+    errors = np.zeros(3)
+    means = sums.means(view, Cells(labels, 3, team), team, errors)[1]
+    for j in np.unique(labels):
+        cell, w = rows[labels == j].astype(float), weights[labels == j]
+        np.testing.assert_allclose(means[j], np.average(cell, 0, w), atol=1e-12)
+        np.testing.assert_allclose(errors[j], w @ ((cell - means[j]) ** 2).sum(1), atol=1e-9)
+
+
+@given(seeds, st.integers(1, 100), st.integers(1, 3000), threads)
+def test_collapse(rng, dim, n, n_threads):
+    rows = words(rng.random((rng.integers(1, n + 1), dim)) < 0.5)
+    rows, weights = rows[rng.integers(len(rows), size=n)], rng.integers(1, 5, n) * 1.0
+    with Team(n_threads) as team:
+        distinct, totals, kinds = collapse(BitSpace(dim).view(rows, weights), team)
+        shuffled = collapse(BitSpace(dim).view(rng.permutation(rows)), team)[0]
+    np.testing.assert_array_equal(distinct.view(np.uint32)[kinds], rows)
+    np.testing.assert_array_equal(totals, np.bincount(kinds, weights))
+    np.testing.assert_array_equal(distinct, shuffled)
+    assert len(distinct) == len(np.unique(rows, axis=0))
+
+
+@given(seeds, widths, row_counts)
+def test_binarise(rng, dim, n):
+    centroids = rng.integers(5, size=(n, dim)) / 4
+    np.testing.assert_array_equal(unpack(binarise(centroids, Team(1)), dim), centroids > 0.5)
+
+
+def test_an_unknown_instruction_set_is_an_error(monkeypatch):
+    monkeypatch.setenv("SOFTVQ_ISA", "sse9")
+    with pytest.raises(ValueError, match="SOFTVQ_ISA"):
+        cpu_features()

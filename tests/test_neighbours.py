@@ -1,0 +1,103 @@
+"""softvq among scikit-learn, SciPy and faiss."""
+
+import faiss
+import numpy as np
+import pytest
+from scipy.cluster import hierarchy
+from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin, clone
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import Binarizer, StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+from benchmarks import datasets
+from softvq import BinaryCodebook, BinaryVQ, FloatCodebook, FloatVQ, VocabularyTree, linkage
+from softvq.interop import to_faiss
+
+
+class CheckedFloatVQ(FloatVQ, ClusterMixin, TransformerMixin, BaseEstimator):
+    """scikit-learn picks some of its checks by these base classes."""
+
+
+class CheckedBinaryVQ(BinaryVQ, ClusterMixin, TransformerMixin, BaseEstimator):
+    pass
+
+
+def failures(estimator):
+    results = check_estimator(estimator, on_fail=None, on_skip=None)
+    assert len(results) > 40
+    return {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_float_vq_passes_the_estimator_checks():
+    # check_fit1d wants an error for a 1-D array, which trains a scalar quantizer here.
+    assert failures(CheckedFloatVQ(3)).keys() == {"check_fit1d"}
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_binary_vq_fails_only_checks_that_pass_other_numbers():
+    for name, error in failures(CheckedBinaryVQ(3)).items():
+        assert "only 0 and 1" in f"{error} {error.__cause__} {error.__context__}", name
+
+
+@pytest.mark.parametrize("estimator", [BinaryVQ(5, "sa"), FloatVQ(3, tol=0.1), VocabularyTree(3)])
+def test_clone(estimator):
+    assert clone(estimator).get_params() == estimator.get_params()
+    assert repr(clone(estimator)) == repr(estimator)
+
+
+@pytest.mark.parametrize("steps", [(Binarizer(), BinaryVQ()), (StandardScaler(), FloatVQ())])
+def test_pipeline_and_grid_search(rng, steps):
+    y = rng.integers(4, size=200)
+    X = 4 * rng.normal(size=(4, 30))[y] + rng.normal(size=(200, 30))
+    grid = {f"{type(steps[1]).__name__.lower()}__n_clusters": [1, 4]}
+    alone = GridSearchCV(make_pipeline(*steps), grid, cv=2).fit(X)
+    assert len(set(zip(alone.predict(X), y, strict=True))) == 4
+    assert (
+        GridSearchCV(make_pipeline(*steps, LogisticRegression()), grid, cv=2).fit(X, y).best_score_
+        == 1
+    )
+
+
+@pytest.mark.parametrize("form", ["bytes", "words", "bits"])
+def test_faiss_files_rows_as_softvq_does(form):
+    packed = datasets.planted(2000, 16, 128, 0.3)[0]
+    X = {"bytes": packed, "words": packed.view(np.uint64), "bits": np.unpackbits(packed, 1)}[form]
+    vq = BinaryVQ(16, packed=form != "bits").fit(X)
+    index = to_faiss(vq.codebook_)
+    assert isinstance(index, faiss.IndexBinaryIVF)
+    assert index.is_trained
+    index.train(packed)  # must change nothing
+    index.add(packed)
+    assert [index.invlists.list_size(j) for j in range(16)] == vq.cell_sizes_.tolist()
+    np.testing.assert_array_equal(index.quantizer.search(packed, 5), vq.codebook_.search(X, 5))
+    assert not index.search(packed[:50], 1)[0].any()
+
+
+def test_only_a_binary_codebook_goes_to_faiss():
+    assert to_faiss(BinaryCodebook(np.eye(3))).d == 8
+    with pytest.raises(ValueError, match="BinaryCodebook"):
+        to_faiss(FloatCodebook(np.eye(3)))
+
+
+def test_linkage_is_wards_tree(rng):
+    X = np.unpackbits(datasets.planted(60, 5, 30_000, 0.2)[0], axis=1)[rng.integers(60, size=80)]
+    tree, theirs = linkage(X), hierarchy.linkage(X, "ward")
+    assert hierarchy.is_valid_linkage(tree)
+    assert hierarchy.is_monotonic(tree)
+    np.testing.assert_allclose(hierarchy.cophenet(tree), hierarchy.cophenet(theirs), atol=1e-9)
+    np.testing.assert_array_equal(np.sort(tree[tree[:, 2] > 0, 3])[-5:], np.sort(theirs[:, 3])[-5:])
+    assert sorted(hierarchy.dendrogram(tree, no_plot=True)["leaves"]) == list(range(80))
+    cut = hierarchy.fcluster(tree, 5, "maxclust")
+    assert len(set(zip(cut, BinaryVQ(5, "pnn").fit_predict(X), strict=True))) == 5
+
+
+def test_linkage_of_odd_inputs(rng):
+    gaps = np.where(rng.random((40, 20)) < 0.3, np.nan, rng.random((40, 20)) < 0.5)
+    for tree in (linkage(gaps, missing="ignore"), linkage(np.ones((5, 3))), linkage(np.eye(300))):
+        assert hierarchy.is_valid_linkage(tree)
+        assert tree[-1, 3] == len(tree) + 1
+    with pytest.raises(ValueError, match="two rows"):
+        linkage(np.ones((1, 3)))

@@ -1,0 +1,128 @@
+"""Imports, threads, fork, Ctrl-C and memory, each in a process of its own where it must be."""
+
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import softvq
+from benchmarks import datasets
+from softvq import BinaryVQ
+from softvq._threads import available_threads
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux's fork and limits")
+
+
+def run(code):
+    done = subprocess.run(
+        [sys.executable, "-c", "import numpy as np, softvq\n" + textwrap.dedent(code)],
+        capture_output=True,
+        text=True,
+        timeout=300,
+        cwd=Path(softvq.__file__).parents[1],
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.split()
+
+
+def test_the_library_needs_only_numpy():
+    loaded = run("""
+        import sys
+        before = set(sys.modules)
+        softvq.BinaryVQ(2, progress=True).fit(np.eye(4)), softvq.privacy.anonymize(np.eye(6), 2)
+        print(*{name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names)
+    """)
+    assert not {"dask", "faiss", "matplotlib", "pandas", "PIL", "scipy", "sklearn", "tqdm"} & {
+        *loaded
+    }
+    assert "numpy" in loaded
+
+
+def test_threads_end_with_the_call_and_respect_the_environment(monkeypatch):
+    counts, before = [], threading.active_count()
+    vq = BinaryVQ(50, packed=True, n_threads=3)
+    vq.set_params(progress=lambda *_: counts.append(threading.active_count()))
+    vq.fit(datasets.planted(20_000, 50)[0])
+    assert (max(counts), threading.active_count()) == (before + 2, before)
+    monkeypatch.setenv("OMP_NUM_THREADS", "1,4")
+    assert available_threads() == 1
+
+
+@on_linux
+def test_a_child_can_fit_after_fork():
+    assert run("""
+        import os
+        X = np.random.default_rng(0).random((20_000, 100)) < 0.5
+        first = softvq.BinaryVQ(50, n_threads=2).fit(X).inertia_
+        if os.fork() == 0:
+            os._exit(7 * (softvq.BinaryVQ(50, n_threads=2).fit(X).inertia_ == first))
+        print(os.waitstatus_to_exitcode(os.wait()[1]))
+    """) == ["7"]
+
+
+@on_linux
+def test_ctrl_c_stops_every_method_and_keeps_the_earlier_fit():
+    """Each fit would take minutes or hours; how soon it stops is timed in the benchmarks."""
+    stopped = run("""
+        from benchmarks.interrupts import long_fits, interrupt
+        for name, (vq, X) in long_fits().items():
+            earlier = vq.fit(X[:50]).cluster_centers_
+            interrupt(lambda: vq.fit(X), 0.1)
+            print(vq.cluster_centers_ is earlier)
+    """)
+    assert stopped == ["True"] * 12
+
+
+def test_an_error_in_the_progress_callback_keeps_the_earlier_fit(rng):
+    vq = BinaryVQ(4).fit(np.eye(8))
+    with pytest.raises(ZeroDivisionError):
+        vq.set_params(progress=lambda done, total: 1 / 0).fit(rng.random((100, 9)) < 0.5)
+    assert vq.predict(np.eye(8)).tolist() == vq.labels_.tolist()
+
+
+@on_linux
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="AddressSanitizer needs the address space")
+def test_under_a_memory_cap(tmp_path):
+    assert run(f"""
+        import resource, struct
+        X = np.random.default_rng(0).integers(256, size=(5000, 2048), dtype=np.uint8)
+        softvq.BinaryCodebook(X[:9], packed=True).save(path := {str(tmp_path / "book.npz")!r})
+        content = bytearray(open(path, "rb").read())
+        struct.pack_into("<II", content, content.rindex(b"PK\\1\\2") + 20, 2**31, 2**31)
+        open(path, "wb").write(content)
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + 2**28, used + 2**28))
+        vq = softvq.BinaryVQ(9, "pnn", packed=True)
+        for call in (lambda: vq.fit(X), lambda: softvq.load(path)):
+            try:
+                call()
+            except (MemoryError, ValueError) as error:
+                print(isinstance(error, MemoryError))
+    """) == ["True", "False"]
+
+
+def peak_megabytes(call):
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 1e6
+
+
+@pytest.mark.parametrize("packed", [True, False])
+def test_no_table_of_distances_and_no_unpacked_copy(packed):
+    rows = datasets.planted(200_000, 1024)[0]
+    X = rows if packed else np.unpackbits(rows, axis=1)
+    assert peak_megabytes(lambda: BinaryVQ(1024, packed=packed, effort=0.3).fit(X)) < 40
+
+
+@pytest.mark.parametrize("centroids", ["soft", "binary"])
+def test_pnn_takes_linear_memory(rng, centroids):
+    X = rng.integers(2**32, size=10_000, dtype=np.uint32)
+    assert peak_megabytes(lambda: BinaryVQ(8, "pnn", centroids, packed=True).fit(X)) < 10
