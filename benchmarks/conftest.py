@@ -13,6 +13,7 @@ from benchmarks import datasets
 from softvq._threads import available_threads
 
 FIGURES = {}
+SETTLE = 0.3  # seconds: idle BLAS and OpenMP threads spin for a while
 
 
 def pytest_addoption(parser):
@@ -56,28 +57,44 @@ def picture(request):
     return request.param, request.getfixturevalue("data_dir") if real else None
 
 
+def seconds(call):
+    start = time.perf_counter()
+    result = call()
+    return time.perf_counter() - start, result
+
+
 class Race:
-    """softvq's least time over some rounds, then each peer's, and the ratios."""
+    """Least times of softvq and of each peer. They take turns, since a machine's speed drifts."""
 
     def __init__(self, benchmark):
         self.benchmark, self.note = benchmark, benchmark.extra_info.update
 
-    def ours(self, call, rounds=7):
-        time.sleep(0.3)  # the peers' idle threads spin for a while
+    def ours(self, call, rounds=5):
+        time.sleep(SETTLE)
         result = self.benchmark.pedantic(call, rounds=rounds)
-        self.seconds = self.benchmark.stats.stats.min
-        self.note({"ms": 1e3 * self.seconds})
+        self.call, self.rounds, self.least = call, rounds, self.benchmark.stats.stats.min
+        self.note({"ms": 1e3 * self.least})
         return result
 
-    def against(self, name, call, rounds=3):
-        """A call that takes more than two seconds is made once."""
-        time.sleep(0.3)
-        times = []
-        while len(times) < rounds and sum(times) < 2:
-            start = time.perf_counter()
-            result = call()
-            times.append(time.perf_counter() - start)
-        self.note({f"{name} ms": 1e3 * min(times), f"× {name}": min(times) / self.seconds})
+    def against(self, name, call, turns=3):
+        """Calls that take seconds get fewer turns."""
+        least, spent = float("inf"), 0
+        for _ in range(turns):
+            time.sleep(SETTLE)
+            for _ in range(self.rounds if turns > 1 else 1):
+                taken, result = seconds(call)
+                least, spent = min(least, taken), spent + taken
+                if taken > 1:
+                    break
+            if self.rounds > 1:
+                time.sleep(SETTLE)
+                self.least = min(self.least, *(seconds(self.call)[0] for _ in range(self.rounds)))
+            if spent > 10:
+                break
+        self.note({"ms": 1e3 * self.least, f"{name} ms": 1e3 * least})
+        for key, value in list(self.benchmark.extra_info.items()):
+            if key.endswith(" ms"):
+                self.note({f"× {key.removesuffix(' ms')}": value / (1e3 * self.least)})
         return result
 
 

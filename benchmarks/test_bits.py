@@ -58,7 +58,7 @@ def test_fit_against_all(race, bits):
 def test_threads(race, bits):
     rows, size = bits
     two = race.ours(lambda: trained(rows, size, n_threads=2))
-    one = race.against("one thread", lambda: trained(rows, size, n_threads=1), 7)
+    one = race.against("one thread", lambda: trained(rows, size, n_threads=1))
     assert np.array_equal(one.cluster_centers_, two.cluster_centers_)
 
 
@@ -66,8 +66,8 @@ def test_encode(race, bits):
     rows, size = bits
     book = trained(rows, size).codebook_
     index, vectors = peers.faiss_flat(book.vectors), book.vectors
-    labels = race.ours(lambda: book.encode(rows), 15)
-    assert np.array_equal(labels, race.against("faiss", lambda: index.search(rows, 1), 7)[1][:, 0])
+    labels = race.ours(lambda: book.encode(rows))
+    assert np.array_equal(labels, race.against("faiss", lambda: index.search(rows, 1))[1][:, 0])
     assert np.array_equal(
         labels, race.against("NumPy", lambda: search.encode_packed(rows, vectors))
     )
@@ -77,16 +77,16 @@ def test_search_10(race, bits):
     rows, size = bits
     book = trained(rows, size).codebook_
     index = peers.faiss_flat(book.vectors)
-    ours = race.ours(lambda: book.search(rows, 10), 15)
-    assert np.array_equal(ours, race.against("faiss", lambda: index.search(rows, 10), 7))
+    ours = race.ours(lambda: book.search(rows, 10))
+    assert np.array_equal(ours, race.against("faiss", lambda: index.search(rows, 10)))
 
 
 def test_1000_single_rows(race, bits):
     rows, size = bits
     book = trained(rows, size).codebook_
     index, singles = peers.faiss_flat(book.vectors), rows[:1000, None]
-    ours = race.ours(lambda: [book.encode(row)[0] for row in singles], 15)
-    assert ours == race.against("faiss", lambda: [index.search(r, 1)[1][0, 0] for r in singles], 15)
+    ours = race.ours(lambda: [book.encode(row)[0] for row in singles])
+    assert ours == race.against("faiss", lambda: [index.search(r, 1)[1][0, 0] for r in singles])
 
 
 def test_soft_gla(race, bits):

@@ -21,7 +21,7 @@ def test_short_auto(race, picture):
     rows = datasets.blocks(*picture)
     floats = rows.astype(np.float32)
     race.ours(lambda: BinaryVQ(SIZE).fit(rows))
-    theirs = race.against("scikit-learn", lambda: KMeans(SIZE, random_state=0).fit(floats), 7)
+    theirs = race.against("scikit-learn", lambda: KMeans(SIZE, random_state=0).fit(floats))
     worst = max(BinaryVQ(SIZE, random_state=seed).fit(rows).distortion_ for seed in range(10))
     race.note(
         {
@@ -45,8 +45,8 @@ def test_twin(race, picture, method, centroids):
         found = TWINS[method](distinct, binary=centroids == "binary", weights=weights)
         return search.distortion(distinct, found, weights)
 
-    ours = race.ours(lambda: BinaryVQ(SIZE, method, centroids).fit(rows), 15).distortion_
-    theirs = race.against("NumPy", twin, 7)
+    ours = race.ours(lambda: BinaryVQ(SIZE, method, centroids).fit(rows)).distortion_
+    theirs = race.against("NumPy", twin)
     race.note({"distortion": ours, "NumPy's": theirs})
     assert ours < 1.03 * theirs
 
@@ -59,7 +59,7 @@ def test_ward(race, request, name):
     else:
         rows = np.unpackbits(datasets.bits(name, folder)[0][: 10_000 if folder else 4000], axis=1)
     floats = rows.astype(float)
-    fitted = race.ours(lambda: BinaryVQ(SIZE, "pnn").fit(rows), 15 if name == "bridge" else 3)
+    fitted = race.ours(lambda: BinaryVQ(SIZE, "pnn").fit(rows))
     race.against("linkage", lambda: fastcluster.linkage(floats, "ward"))
     race.against("linkage_vector", lambda: fastcluster.linkage_vector(floats, "ward"))
     assert fitted.n_clusters_ == SIZE

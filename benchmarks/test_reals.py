@@ -24,7 +24,7 @@ UEF = {
 def against_scikit_learn(race, rows, size):
     race.ours(lambda: FloatVQ(size).fit(rows))
     floats = rows.astype(np.float32)
-    theirs = race.against("scikit-learn", lambda: KMeans(size, random_state=0).fit(floats), 7)
+    theirs = race.against("scikit-learn", lambda: KMeans(size, random_state=0).fit(floats))
     worst = max(FloatVQ(size, random_state=seed).fit(rows).distortion_ for seed in range(10))
     race.note({"worst of 10 seeds": worst, "scikit-learn's": theirs.inertia_ / rows.size})
     return worst, theirs.inertia_ / rows.size

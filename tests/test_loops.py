@@ -226,6 +226,12 @@ def test_extrapolation_and_merge_prices(rng):
     weights = rng.integers(1, 9, 9) * 1.0
     table = pnn.cost_table(means * weights[:, None], weights)
     everyone = np.tile(np.arange(9, dtype=np.int32), (9, 1))
-    costs, partners = shaping.cheapest_merges(means, weights, everyone, team)
+    costs, partners = shaping.cheapest_merges(means, weights, everyone, False, team)
     np.testing.assert_allclose(costs, np.minimum(table, table.T).min(1))
     np.testing.assert_array_equal(partners, np.minimum(table, table.T).argmin(1))
+    ones = means * weights[:, None]
+    alone = np.minimum(ones, weights[:, None] - ones).sum(1)
+    both, weight = ones[:, None] + ones, (weights[:, None] + weights)[..., None]
+    rises = np.minimum(both, weight - both).sum(2) - alone[:, None] - alone + 1e9 * np.eye(9)
+    costs = shaping.cheapest_merges(means, weights, everyone, True, team)[0]
+    np.testing.assert_allclose(costs, rises.min(1))

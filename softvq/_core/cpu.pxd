@@ -5,7 +5,7 @@ from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t, uint64_t
 cdef extern from "simd/platform.h" nogil:
     int count_bits "svq_count_bits"(uint64_t x)
     int lowest_bit "svq_lowest_bit"(uint64_t x)
-    void prefetch "svq_prefetch"(const void* address)
+    void prefetch_row "svq_prefetch_row"(const void* row, ptrdiff_t size)
 
 
 cdef extern from "simd/kernels.h" nogil:
@@ -48,6 +48,7 @@ cdef extern from "simd/kernels.h" nogil:
         ) nogil
         int32_t next_key(const int32_t*, int, int, int32_t) nogil
         double square_gap(const double*, double, const double*, double, int) nogil
+        double outvoted(const double*, double, double, const double*, double, double, int) nogil
         void mark_within(const int32_t*, int, int, const int32_t*, uint32_t*) nogil
         void cheap_merges(
             const float*, int, const int32_t*, const float*, const float*, const float*, uint32_t*

@@ -8,7 +8,6 @@ from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.string cimport memcmp, memcpy
 
 from softvq._core.cells cimport Cells
-from softvq._core.cpu cimport prefetch
 from softvq._core.rng cimport scramble
 from softvq._core.rows cimport Rows
 from softvq._core.team cimport Job, Team
@@ -81,9 +80,8 @@ cdef class Collapse(Job):
         cdef const int32_t* firsts = &self.firsts[0] + self.buckets.first[bucket]
         cdef Py_ssize_t base = self.numbers[bucket], count = self.numbers[bucket + 1] - base, i, j
         for i in range(count):
-            prefetch(self.rows.row(self.buckets.members[min(
-                self.buckets.first[bucket + 1] + 8 + i, self.rows.size - 1
-            )]))
+            j = min(self.buckets.first[bucket + 1] + 8 + i, self.rows.size - 1)
+            self.rows.prefetch(self.buckets.members[j])
             memcpy(&self.out[base + i, 0], self.rows.row(firsts[i]), self.rows.stride)
             self.inverse[firsts[i]] = base + i
             self.weights[base + i] = self.rows.weight(firsts[i])

@@ -18,27 +18,58 @@ cdef double TO_WHOLE = 1.5 * 2.0**52
 cdef Py_ssize_t LONG = 2**24  # components between two looks for Ctrl-C
 
 
+cdef struct Cell:
+    double weight
+    double* whole  # sums
+    double* left
+    double* right
+    double* places  # of the sorted rows along the axis, from the mean
+
+
 cdef void sort_by(double* keys, int32_t* ids, Py_ssize_t n, double* spare) noexcept nogil:
-    # A stable merge sort; `spare` has room for 1.5 n doubles.
-    cdef Py_ssize_t half = n // 2, i = 0, j = half, at = 0
+    # A stable sort that deals the keys into n even buckets. `spare` has room for 2 n + 1 doubles.
     cdef int32_t* spare_ids = <int32_t*>(spare + n)
-    cdef bint right
-    if n < 2:
+    cdef int32_t* ends = spare_ids + n
+    cdef double low = keys[0], high = keys[0], scale, key
+    cdef Py_ssize_t i, j, bucket
+    cdef int32_t member
+    if n <= 16:
+        for i in range(1, n):
+            key, member, j = keys[i], ids[i], i
+            while j and keys[j - 1] > key:
+                keys[j], ids[j] = keys[j - 1], ids[j - 1]
+                j -= 1
+            keys[j], ids[j] = key, member
         return
-    sort_by(keys, ids, half, spare)
-    sort_by(keys + half, ids + half, n - half, spare)
+    for i in range(n):
+        low, high = min(low, keys[i]), max(high, keys[i])
+    if high - low < 1e-290:
+        return
+    scale = (n - 0.5) / (high - low)
     memcpy(spare, keys, n * sizeof(double))
     memcpy(spare_ids, ids, n * sizeof(int32_t))
-    while i < half and j < n:
-        right = spare[j] < spare[i]
-        keys[at], ids[at] = spare[j if right else i], spare_ids[j if right else i]
-        i, j, at = i + (not right), j + right, at + 1
-    memcpy(keys + at, spare + i, (half - i) * sizeof(double))
-    memcpy(ids + at, spare_ids + i, (half - i) * sizeof(int32_t))
+    memset(ends, 0, (n + 1) * sizeof(int32_t))
+    for i in range(n):
+        ends[<Py_ssize_t>((keys[i] - low) * scale) + 1] += 1
+    for i in range(n):
+        ends[i + 1] += ends[i]
+    for i in range(n):
+        bucket = <Py_ssize_t>((spare[i] - low) * scale)
+        keys[ends[bucket]], ids[ends[bucket]] = spare[i], spare_ids[i]
+        ends[bucket] += 1
+    i = 0
+    while i < n:  # the buckets are found again, since the calls reuse `spare`
+        j = i + 1
+        bucket = <Py_ssize_t>((keys[i] - low) * scale)
+        while j < n and <Py_ssize_t>((keys[j] - low) * scale) == bucket:
+            j += 1
+        if j > i + 1:
+            sort_by(keys + i, ids + i, j - i, spare)
+        i = j
 
 
 cdef class Cutter(Job):
-    """Sorts a cell's members along its axis and finds the cut that lowers the error most."""
+    """Gains are in squared error about soft centroids, or in Hamming error about binary ones."""
 
     cdef Rows rows
     cdef Scratch scratch
@@ -51,42 +82,25 @@ cdef class Cutter(Job):
         self.scratch = Scratch(team.size, 8 * (5 * <Py_ssize_t>rows.width + 3 * longest + 8))
         return 0
 
-    cdef double cut(
-        self, int32_t* ids, Py_ssize_t n, int worker, Py_ssize_t* where
-    ) noexcept nogil:
-        """Return the gain, or -1 if the rows cannot be told apart. The scratch then starts with
-        the sums of the whole cell."""
-        cdef Py_ssize_t width = self.rows.width, i, c
-        cdef double* whole = <double*>self.scratch.of(worker)
-        cdef double* mean = whole + width
-        cdef double* axis = mean + width
-        cdef double* left = axis + width
-        cdef double* right = left + width
-        cdef double* places = right + width
-        cdef double weight = self.rows.total(ids, n, whole), taken = 0, gain, best = -1
-        if n < 2:
-            return -1
-        self.rows.mean(whole, weight, mean)
-        self.find_axis(ids, n, mean, axis, places, places + n, worker)
-        sort_by(places, ids, n, places + n)
-        memset(left, 0, width * sizeof(double))
-        cdef double error = self.rows.binary_error(whole, weight) if self.binary else 0
-        for i in range(n - 1):
-            if (i + 1) * width % LONG < width and self.interrupted(worker):
-                break
-            self.rows.add(ids[i], self.rows.weight(ids[i]), left)
-            taken += self.rows.weight(ids[i])
-            for c in range(width):
-                right[c] = whole[c] - left[c]
-            if self.binary:
-                gain = error - self.rows.binary_error(left, taken)
-                gain -= self.rows.binary_error(right, weight - taken)
-            else:
-                gain = self.rows.merge_cost(left, taken, right, weight - taken)
-            # Equal gains are common with binary centroids: take the cut nearest the middle.
-            if gain > best or (gain == best and 2 * taken <= weight):
-                best, where[0] = gain, i + 1
-        return best
+    cdef Cell line_up(self, int32_t* ids, Py_ssize_t n, int worker) noexcept nogil:
+        """Sort the rows along their principal axis."""
+        cdef Py_ssize_t width = self.rows.width
+        cdef double* mean = <double*>self.scratch.of(worker)
+        cdef Cell cell = Cell(0, mean + 2 * width, mean + 3 * width, mean + 4 * width, mean + 5 * width)
+        cell.weight = self.rows.total(ids, n, cell.whole)
+        self.rows.mean(cell.whole, cell.weight, mean)
+        self.find_axis(ids, n, mean, mean + width, cell.places, cell.places + n, worker)
+        sort_by(cell.places, ids, n, cell.places + n)
+        return cell
+
+    cdef inline double gain(self, Cell* cell, double taken) noexcept nogil:
+        """Of cutting off the sums `cell.left`, which weigh `taken`. Sets `cell.right`."""
+        cdef Py_ssize_t c
+        for c in range(self.rows.width):
+            cell.right[c] = cell.whole[c] - cell.left[c]
+        if self.binary:
+            return self.rows.binary_merge_cost(cell.left, taken, cell.right, cell.weight - taken)
+        return self.rows.merge_cost(cell.left, taken, cell.right, cell.weight - taken)
 
     cdef void find_axis(
         self, const int32_t* ids, Py_ssize_t n, const double* mean, double* axis, double* places,
@@ -127,29 +141,41 @@ cdef class Trial(Cutter):
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
         cdef int32_t* ids = &self.samples[worker, 0]
-        cdef double* sums = <double*>self.scratch.of(worker)
-        cdef Py_ssize_t t, i, count, n, where = 0
-        cdef double gain, left, right
+        cdef Py_ssize_t t, i, count, n
+        cdef double taken
+        cdef Cell cell
         for t in range(start, stop):
             count = self.cells.count(self.chosen[t])
             n = min(count, self.samples.shape[1])
+            if n < 2:
+                continue
             for i in range(n):
                 ids[i] = self.cells.ids(self.chosen[t])[i * count // n]
-            gain = self.cut(ids, n, worker, &where)
-            if gain > 0:
-                left = self.rows.total(ids, where, sums)
-                self.rows.mean(sums, left, &self.halves[t, 0, 0])
-                right = self.rows.total(ids + where, n - where, sums)
-                self.rows.mean(sums, right, &self.halves[t, 1, 0])
-                self.gains[t] = gain * count / n
+            cell = self.line_up(ids, n, worker)
+            taken = self.rows.total(ids, self.best_along(&cell, ids, n), cell.left)
+            self.gains[t] = self.gain(&cell, taken) * count / n
+            self.rows.mean(cell.left, taken, &self.halves[t, 0, 0])
+            self.rows.mean(cell.right, cell.weight - taken, &self.halves[t, 1, 0])
+
+    cdef Py_ssize_t best_along(self, Cell* cell, const int32_t* ids, Py_ssize_t n) noexcept nogil:
+        """The cut that is best for the places alone, which is nearly the best and far cheaper."""
+        cdef double taken = 0, moment = 0, best = 0, gain
+        cdef Py_ssize_t where = 1, i
+        for i in range(n - 1):
+            taken += self.rows.weight(ids[i])
+            moment += self.rows.weight(ids[i]) * cell.places[i]
+            gain = moment * moment / (taken * (cell.weight - taken))
+            if gain > best:
+                best, where = gain, i + 1
+        return where
 
 
-def try_cuts(Rows rows, Cells cells, chosen, Py_ssize_t sample, int rounds, Team team):
+def try_cuts(Rows rows, Cells cells, chosen, Py_ssize_t sample, int rounds, bint binary, Team team):
     """For the chosen cells, the gain of a cut and the means of its halves, from a sample each."""
     cdef Trial job = Trial()
     job.prepare(rows, sample, team)
     job.cells, job.chosen, job.rounds, job.tolerance = cells, chosen, rounds, 0.01
-    job.samples = np.empty((team.size, sample), np.int32)
+    job.binary, job.samples = binary, np.empty((team.size, sample), np.int32)
     job.gains = gains = np.zeros(len(chosen))
     job.halves = halves = np.empty((len(chosen), 2, rows.dim))
     typical = min(sample, rows.size / <double>cells.size + 1)
@@ -158,44 +184,72 @@ def try_cuts(Rows rows, Cells cells, chosen, Py_ssize_t sample, int rounds, Team
 
 
 cdef class Growth(Cutter):
+    """A tree of cuts. A node's best cut depends on its rows alone, so threads can work ahead."""
+
     cdef int32_t[::1] order
-    cdef Py_ssize_t[:, ::1] spans  # per cell: its start, end and best cut in `order`
+    cdef Py_ssize_t[:, ::1] spans  # per node: its start, end and best cut in `order`
     cdef double[::1] gains
-    cdef Py_ssize_t pair[2]
+    cdef Py_ssize_t first
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
-        cdef Py_ssize_t side, cell
+        cdef Py_ssize_t node
         cdef Py_ssize_t* span
-        for side in range(start, stop):
-            cell = self.pair[side]
-            span = &self.spans[cell, 0]
-            self.gains[cell] = self.cut(&self.order[span[0]], span[1] - span[0], worker, span + 2)
+        for node in range(self.first + start, self.first + stop):
+            span = &self.spans[node, 0]
+            self.gains[node] = self.cut(&self.order[span[0]], span[1] - span[0], worker, span + 2)
+
+    cdef double cut(self, int32_t* ids, Py_ssize_t n, int worker, Py_ssize_t* where) noexcept nogil:
+        """Try every cut across the axis; return the best one's gain, or -1 for a single row."""
+        cdef Py_ssize_t period = 1 + LONG // self.rows.width, i
+        cdef double taken = 0, best = -1, gain
+        if n < 2:
+            return -1
+        cdef Cell cell = self.line_up(ids, n, worker)
+        memset(cell.left, 0, self.rows.width * sizeof(double))
+        for i in range(n - 1):
+            if n > period and i % period == 0 and self.interrupted(worker):
+                break
+            self.rows.add(ids[i], self.rows.weight(ids[i]), cell.left)
+            taken += self.rows.weight(ids[i])
+            gain = self.gain(&cell, taken)
+            # Equal gains are common with binary centroids: take the cut nearest the middle.
+            if i == 0 or gain > best or (gain == best and 2 * taken <= cell.weight):
+                best, where[0] = gain, i + 1
+        return max(best, 0)
 
 
 def split_until(Rows rows, Py_ssize_t size, bint binary, Team team, progress):
     """Split the cell that gains most until there are `size`; return the rows' labels."""
     cdef Growth job = Growth()
-    cdef Py_ssize_t made = 1, cell = 0, n = rows.size
+    cdef Py_ssize_t nodes = 1, made, node, child, total, i
+    cdef Py_ssize_t[::1] children = np.zeros(2 * rows.size, np.intp)  # the first of two, or 0
     job.prepare(rows, rows.size, team)
-    job.binary, job.rounds, job.tolerance = binary, 50, 1e-4
-    job.order = order = np.arange(rows.size, dtype=np.int32)
-    job.spans, job.gains = np.zeros((size, 3), np.intp), np.empty(size)
-    job.spans[0, 1], job.pair[0] = rows.size, 0
-    heap = []
-    while made < size:
-        team.run(job, min(made, 2), n * (50.0 + rows.width))
-        for side in range(min(made, 2)):
-            heapq.heappush(heap, (-job.gains[job.pair[side]], job.pair[side]))
-        cell = heapq.heappop(heap)[1]
-        n = job.spans[cell, 1] - job.spans[cell, 0]
-        job.spans[made, 1] = job.spans[cell, 1]
-        job.spans[made, 0] = job.spans[cell, 1] = job.spans[cell, 0] + job.spans[cell, 2]
-        job.pair[0], job.pair[1] = cell, made
-        made += 1
-        progress(made, size)
-    labels = np.empty(rows.size, np.int32)
-    cdef int32_t[::1] view = labels
-    for cell in range(size):
-        for n in range(job.spans[cell, 0], job.spans[cell, 1]):
-            view[job.order[n]] = cell
-    return labels
+    job.binary, job.rounds, job.tolerance = binary, 50, 1e-3
+    job.order = np.arange(rows.size, dtype=np.int32)
+    job.spans, job.gains = np.zeros((2 * rows.size, 3), np.intp), np.empty(2 * rows.size)
+    job.spans[0, 1] = rows.size
+    team.run(job, 1, rows.size * (50.0 + rows.width))
+    leaves = [(0.0, 0, 0)]  # a heap of (-gain, start, node)
+    for made in range(1, size):
+        if children[leaves[0][2]] == 0:
+            job.first, total = nodes, 0
+            # The top of a heap is nearly its best part, which is likely to be split soon.
+            for _, _, node in leaves[:min(1 + (size - made) // 4, 1 + made // 2)]:
+                if children[node] == 0 and job.gains[node] >= 0:
+                    children[node], nodes = nodes, nodes + 2
+                    job.spans[nodes - 2, 0] = job.spans[node, 0]
+                    job.spans[nodes - 2, 1] = job.spans[node, 0] + job.spans[node, 2]
+                    job.spans[nodes - 1, 0] = job.spans[nodes - 2, 1]
+                    job.spans[nodes - 1, 1] = job.spans[node, 1]
+                    total += job.spans[node, 1] - job.spans[node, 0]
+            team.run(job, nodes - job.first, total * (50.0 + rows.width) / (nodes - job.first))
+            progress(made, size)
+        node = heapq.heappop(leaves)[2]
+        for child in range(children[node], children[node] + 2):
+            heapq.heappush(leaves, (-job.gains[child], job.spans[child, 0], child))
+    cdef int32_t[::1] labels = np.empty(rows.size, np.int32)
+    for made in range(size):
+        node = leaves[made][2]
+        for i in range(job.spans[node, 0], job.spans[node, 1]):
+            labels[job.order[i]] = made
+    return np.asarray(labels)

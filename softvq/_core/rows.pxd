@@ -1,6 +1,6 @@
 from libc.stdint cimport int32_t
 
-from softvq._core.cpu cimport Kernels
+from softvq._core.cpu cimport Kernels, prefetch_row
 
 
 cdef class Rows:
@@ -16,6 +16,9 @@ cdef class Rows:
 
     cdef inline const char* row(self, Py_ssize_t i) noexcept nogil:
         return self.data + i * self.stride
+
+    cdef inline void prefetch(self, Py_ssize_t i) noexcept nogil:
+        prefetch_row(self.row(i), self.stride)
 
     cdef inline double weight(self, Py_ssize_t i) noexcept nogil:
         return 1.0 if self.weights == NULL else self.weights[i]
@@ -38,4 +41,6 @@ cdef class Rows:
     cdef double merge_cost(
         self, const double* a, double weight_a, const double* b, double weight_b
     ) noexcept nogil
-    cdef double binary_error(self, const double* sums, double weight) noexcept nogil
+    cdef double binary_merge_cost(
+        self, const double* a, double weight_a, const double* b, double weight_b
+    ) noexcept nogil

@@ -1,5 +1,3 @@
-import numpy as np
-
 class Rows:
     @property
     def size(self) -> int: ...
@@ -7,13 +5,3 @@ class Rows:
     def dim(self) -> int: ...
     @property
     def width(self) -> int: ...
-
-class BitRows(Rows):
-    def __init__(self, words: np.ndarray, dim: int, weights: np.ndarray | None = None) -> None: ...
-
-class GappedRows(BitRows): ...
-
-class RealRows(Rows):
-    def __init__(
-        self, as_bytes: np.ndarray, dim: int, weights: np.ndarray | None = None
-    ) -> None: ...

@@ -9,7 +9,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, INT32_MIN, INT64_MAX, int32_t, int64_t, uint32_t
 
 from softvq._core.cells cimport Cells
-from softvq._core.cpu cimport BLOCK, LANES, active, lowest_bit, prefetch
+from softvq._core.cpu cimport BLOCK, LANES, active, lowest_bit
 from softvq._core.rows cimport Rows
 from softvq._core.scratch cimport Scratch
 from softvq._core.team cimport Job, Team
@@ -161,7 +161,7 @@ cdef class Search(Job):
                     i = self.cells.members[at + min(lane, work.lanes - 1)]
                     work.rows[lane] = self.rows.row(i)
                 for i in range(at + work.lanes, min(end, at + 2 * work.lanes)):
-                    prefetch(self.rows.row(self.cells.members[i]))
+                    self.rows.prefetch(self.cells.members[i])
                 ids = self.candidates + cell * self.listed
                 n = self.listed if self.lengths == NULL else self.lengths[cell]
                 if self.handicaps != NULL:

@@ -43,20 +43,24 @@ cdef class Extrapolation(Job):
     cdef double momentum
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
-        cdef Py_ssize_t dim = self.means.shape[1], i
+        cdef Py_ssize_t dim = self.means.shape[1], first, count, i
+        cdef int steps[256]
         cdef const double* means = &self.means[0, 0]
         cdef double* out = &self.before[0, 0]
-        cdef double momentum = self.momentum, last
+        cdef double momentum = self.momentum, last, ahead
         cdef const double* curve
         if self.curve is None:
             for i in range(start * dim, stop * dim):
                 out[i] = means[i] + momentum * (means[i] - out[i])
             return
         curve, last = &self.curve[0], self.curve.shape[0] - 1
-        for i in range(start * dim, stop * dim):
-            out[i] = curve[<int>(
-                max(0.0, min(1.0, means[i] + momentum * (means[i] - out[i]))) * last + 0.5
-            )]
+        for first in range(start * dim, stop * dim, 256):  # in two loops, so that one vectorises
+            count = min(256, stop * dim - first)
+            for i in range(count):
+                ahead = means[first + i] + momentum * (means[first + i] - out[first + i])
+                steps[i] = <int>(min(1.0, max(0.0, ahead)) * last + 0.5)
+            for i in range(count):
+                out[first + i] = curve[steps[i]]
 
 
 def extrapolate(means, before, double momentum, curve, Team team):
@@ -77,6 +81,7 @@ cdef class Pricing(Job):
     cdef const int32_t[:, :] neighbours
     cdef double[::1] costs
     cdef int32_t[::1] partners
+    cdef bint binary
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
         cdef Py_ssize_t a, i
@@ -89,17 +94,22 @@ cdef class Pricing(Job):
             for i in range(self.neighbours.shape[1]):
                 b = self.neighbours[a, i]
                 if b != a and self.weights[b] > 0:
-                    cost = self.k.square_gap(
-                        &self.means[a, 0], 1, &self.means[b, 0], 1, self.means.shape[1]
-                    ) / (1 / self.weights[a] + 1 / self.weights[b])
+                    cost = self.price(&self.means[a, 0], self.weights[a], &self.means[b, 0], self.weights[b])
                     if cost < self.costs[a]:
                         self.costs[a], self.partners[a] = cost, b
 
+    cdef double price(self, const double* a, double n_a, const double* b, double n_b) noexcept nogil:
+        cdef int dim = self.means.shape[1]
+        if self.binary:
+            return self.k.outvoted(a, 2 * n_a, n_a, b, 2 * n_b, n_b, dim)
+        return self.k.square_gap(a, 1, b, 1, dim) / (1 / n_a + 1 / n_b)
 
-def cheapest_merges(means, weights, neighbours, Team team):
+
+def cheapest_merges(means, weights, neighbours, bint binary, Team team):
     """Each cell's cheapest merge with a neighbour: cost and partner. An empty cell is its own."""
     cdef Pricing job = Pricing()
     job.k, job.means, job.weights, job.neighbours = active(), means, weights, neighbours
+    job.binary = binary
     job.costs = costs = np.full(len(means), np.inf)
     job.partners = partners = np.zeros(len(means), np.int32)
     team.run(job, len(means), neighbours.shape[1] * (5 + 0.1 * means.shape[1]))

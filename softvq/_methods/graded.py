@@ -2,7 +2,8 @@
 
 1. Centroids of bits harden by degrees, instead of being rounded at the end.
 2. They move with momentum.
-3. Codevectors of little use move to the cells that gain most from a cut.
+3. Codevectors of little use move to the cells that gain most from a cut; for bits, the gain
+   is at last measured in the true, Hamming, error.
 4. For bits, a row's own cell is handicapped by the pull that the row has on its centroid,
    which otherwise pins the rows of small cells where they are.
 5. Most passes compare a row only with the codevectors near its own: O(N D) time, not O(N M D).
@@ -12,9 +13,8 @@ import numpy as np
 
 from softvq._core import search, sums
 from softvq._core.cells import Cells
-from softvq._core.principal import try_cuts
-from softvq._core.shaping import cheapest_merges, extrapolate
-from softvq._methods.relocate import NEIGHBOURS, relocate
+from softvq._core.shaping import extrapolate
+from softvq._methods.relocate import rebalance
 from softvq._methods.run import Run
 from softvq._sources.source import TrainingSet
 from softvq._spaces.base import Precision, Space
@@ -23,8 +23,6 @@ from softvq._spaces.bits import BitSpace
 LISTED = 48
 MOMENTUM = 0.85
 RELOCATE_UNTIL = 0.7
-LARGE_SHARE, LOOSE_SHARE = 0.22, 0.1
-CUT_SAMPLE, CUT_ROUNDS = 64, 3
 
 
 def design(data: TrainingSet, centroids: np.ndarray, run: Run, passes: int) -> np.ndarray:
@@ -39,7 +37,8 @@ def design(data: TrainingSet, centroids: np.ndarray, run: Run, passes: int) -> n
         means[weights == 0] = before[weights == 0]
         freed = heirs = cut = np.zeros(0, np.intp)
         if near is not None and progress < RELOCATE_UNTIL:
-            freed, heirs, cut = _relocate(data, cells, weights, means, errors, near)
+            binary = isinstance(space, BitSpace) and progress > 0.5
+            freed, heirs, cut = rebalance(data, cells, weights, means, errors, near, binary)
             moved = np.concatenate([freed, heirs, cut])
             before[moved], errors[freed] = means[moved], 0
         run.iterated(means, passes - done - 1)
@@ -99,30 +98,3 @@ def handicaps(
         return None
     distances = errors / np.where(weights > 0, weights, 1)
     return distances * 2 / (np.diff(cells.starts) + 12) * (2.5 - 1.75 * progress)
-
-
-def _relocate(
-    data: TrainingSet,
-    cells: Cells,
-    weights: np.ndarray,
-    means: np.ndarray,
-    errors: np.ndarray,
-    near: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    # Try the cells with the most error, and the loosest others: two small clusters may share one.
-    by_error = np.argsort(-errors, kind="stable").astype(np.int32)
-    worst, others = np.split(by_error, [int(LARGE_SHARE * len(means)) + 2])
-    looseness = errors[others] / np.where(weights > 0, weights, 1)[others]
-    loosest = others[np.argsort(-looseness, kind="stable")[: int(LOOSE_SHARE * len(means)) + 2]]
-    worst = np.concatenate([worst, loosest])
-    gains, halves = try_cuts(data.view, cells, worst, CUT_SAMPLE, CUT_ROUNDS, data.team)
-    # Any cut gains one row's error by chance. Scaling up from a sample must not scale that.
-    counts = np.maximum(np.diff(cells.starts)[worst], CUT_SAMPLE)
-    gains -= errors[worst] * (1 / CUT_SAMPLE - 1 / counts)
-    costs, partners = cheapest_merges(means, weights, near[:, :NEIGHBOURS], data.team)
-    if isinstance(data.space, BitSpace):
-        # Lean towards even cells: an index built on them scans fewer rows, at next to no cost.
-        loads = np.clip(weights / weights.mean(), 0.5, 4)
-        gains *= np.sqrt(loads[worst])
-        costs *= np.sqrt(loads + loads[partners])
-    return relocate(means, weights, worst, gains, halves, costs, partners)

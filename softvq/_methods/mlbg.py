@@ -33,9 +33,10 @@ def _equalise(data: TrainingSet, centroids: np.ndarray) -> np.ndarray:
     errors = np.zeros(size)
     weights, means = sums.means(data.view, cells, team, errors)
     crowded = np.flatnonzero(errors > errors.mean()).astype(np.int32)
-    gains, halves = try_cuts(data.view, cells, crowded, int(np.diff(cells.starts).max()), 10, team)
+    every_row = int(np.diff(cells.starts).max())
+    gains, halves = try_cuts(data.view, cells, crowded, every_row, 10, False, team)
     neighbours = data.space.neighbours(means, min(size, NEIGHBOURS), team)
-    costs, partners = cheapest_merges(means, weights, neighbours, team)
+    costs, partners = cheapest_merges(means, weights, neighbours, False, team)
     costs[errors >= errors.mean()] = np.inf
     relocate(means, weights, crowded, gains, halves, costs, partners)
     return means

@@ -2,9 +2,15 @@
 
 import numpy as np
 
-from softvq._core.shaping import match_moves
+from softvq._core.cells import Cells
+from softvq._core.principal import try_cuts
+from softvq._core.shaping import cheapest_merges, match_moves
+from softvq._sources.source import TrainingSet
+from softvq._spaces.bits import BitSpace
 
 NEIGHBOURS = 8  # cells tried as the partner of a merge
+LARGE_SHARE, LOOSE_SHARE = 0.22, 0.1  # of the cells, tried for a cut
+SAMPLE, AXIS_ROUNDS = 64, 3
 
 
 def relocate(
@@ -27,3 +33,32 @@ def relocate(
     means[heirs] += share[:, None] * (means[freed] - means[heirs])
     means[cut[places]], means[freed] = halves[places, 0], halves[places, 1]
     return freed, heirs, cut[places]
+
+
+def rebalance(
+    data: TrainingSet,
+    cells: Cells,
+    weights: np.ndarray,
+    means: np.ndarray,
+    errors: np.ndarray,
+    near: np.ndarray,
+    binary: bool,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """`relocate` with gains from samples: in squared error or, if `binary`, in Hamming error."""
+    # Try the cells with the most error, and the loosest others: two small clusters may share one.
+    by_error = np.argsort(-errors, kind="stable").astype(np.int32)
+    large, others = np.split(by_error, [int(LARGE_SHARE * len(means)) + 2])
+    looseness = errors[others] / np.where(weights > 0, weights, 1)[others]
+    loose = others[np.argsort(-looseness, kind="stable")[: int(LOOSE_SHARE * len(means)) + 2]]
+    tried, sample = np.concatenate([large, loose]), SAMPLE * (2 if binary else 1)
+    gains, halves = try_cuts(data.view, cells, tried, sample, AXIS_ROUNDS, binary, data.team)
+    costs, partners = cheapest_merges(means, weights, near[:, :NEIGHBOURS], binary, data.team)
+    if not binary:
+        # Any cut gains one row's error by chance. Scaling up from a sample must not scale that.
+        gains -= errors[tried] * (1 / sample - 1 / np.maximum(np.diff(cells.starts)[tried], sample))
+    if isinstance(data.space, BitSpace):
+        # Lean towards even cells: an index built on them scans fewer rows, at next to no cost.
+        loads = np.clip(weights / weights.mean(), 0.5, 4)
+        gains *= np.sqrt(loads[tried])
+        costs *= np.sqrt(loads + loads[partners])
+    return relocate(means, weights, tried, gains, halves, costs, partners)

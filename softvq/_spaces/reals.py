@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from softvq._core.real_rows import RealRows
 from softvq._core.real_scorer import Euclid
-from softvq._core.rows import RealRows, Rows
+from softvq._core.rows import Rows
 from softvq._core.search import Scorer, nearest
 from softvq._core.team import Team
 from softvq._spaces.base import Precision, Space

@@ -27,7 +27,7 @@ AVX2 static void load_bits(const uint32_t *const *rows, int words, int lanes, vo
     const __m256i low = _mm256_set1_epi32(255), nibble = _mm256_set1_epi8(15);
     const __m256i order = _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7);
     (void)lanes;
-    transpose(rows, words, LANES, tile);
+    transpose_by_8(rows, words, LANES, tile);
     for (int w = words - 1; w >= 0; w--) { /* backwards, as it grows in place */
         __m256i x[8];
         FOR(v, 8) x[v] = LOAD((uint32_t *)tile + w * LANES + 8 * v);
@@ -101,7 +101,8 @@ AVX2 static void hamming(const void *tile, int words, int lanes, const uint32_t 
 }
 
 AVX2 static void load_bytes(const uint32_t *const *rows, int words, int lanes, void *tile) {
-    expand(rows, words, lanes, tile);
+    transpose_by_8(rows, words, lanes, tile);
+    expand(words, lanes, tile);
 }
 
 AVX2 static void dot(const void *tile, int words, int lanes, const int8_t *weights,

@@ -24,25 +24,25 @@ static int usable(void) {
 }
 
 AVX512 static void load_bits(const uint32_t *const *rows, int words, int lanes, void *tile) {
-    transpose(rows, words, lanes, tile);
+    transpose_by_8(rows, words, lanes, tile);
 }
 
 AVX512 INLINE void hamming_block(const int G, const int C, int j, const uint32_t *tile, int words,
                                  const uint32_t *codes, const int32_t *ids, int n, int32_t *scores) {
     const uint32_t *code[8];
     __m512i sum[8][4], x[4];
+    FOR(g, G) x[g] = LOAD(tile + 16 * g);
     FOR(c, C) {
         code[c] = codes + (ptrdiff_t)ids[least_of(j + c, n - 1)] * words;
-        FOR(g, G) sum[c][g] = _mm512_setzero_si512();
+        FOR(g, G) sum[c][g] = _mm512_popcnt_epi32(x[g] ^ _mm512_set1_epi32((int)code[c][0]));
     }
-    int w = 0;
-    do {
+    for (ptrdiff_t w = 1; w < words; w++) {
         FOR(g, G) x[g] = LOAD(tile + w * LANES + 16 * g);
         FOR(c, C) {
             __m512i y = _mm512_set1_epi32((int)code[c][w]);
             FOR(g, G) sum[c][g] = _mm512_add_epi32(sum[c][g], _mm512_popcnt_epi32(x[g] ^ y));
         }
-    } while (++w < words);
+    }
     FOR(c, C) FOR(g, G) STORE(scores + (j + c) * LANES + 16 * g, sum[c][g]);
 }
 
@@ -52,7 +52,8 @@ AVX512 static void hamming(const void *tile, int words, int lanes, const uint32_
 }
 
 AVX512 static void load_bytes(const uint32_t *const *rows, int words, int lanes, void *tile) {
-    expand(rows, words, lanes, tile);
+    transpose_by_8(rows, words, lanes, tile);
+    expand(words, lanes, tile);
 }
 
 AVX512 INLINE void dot_block(const int G, const int C, int j, const uint32_t *tile, int words,

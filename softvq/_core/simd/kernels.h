@@ -71,6 +71,8 @@ typedef struct {
                             const uint32_t *row, ptrdiff_t n, int32_t *out);
     int32_t (*next_key)(const int32_t *scores, int n, int up, int32_t after);
     double (*square_gap)(const double *a, double times_a, const double *b, double times_b, int dim);
+    double (*outvoted)(const double *a, double times_a, double weight_a, const double *b,
+                       double times_b, double weight_b, int dim);
     void (*mark_within)(const int32_t *scores, int n, int lanes, const int32_t *limits,
                         uint32_t *found);
     void (*cheap_merges)(const float *scores, int n, const int32_t *ids, const float *shares,

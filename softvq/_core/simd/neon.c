@@ -46,7 +46,8 @@ NEON static void hamming(const void *tile, int words, int lanes, const uint32_t 
 }
 
 static void load_bytes(const uint32_t *const *rows, int words, int lanes, void *tile) {
-    expand(rows, words, lanes, tile);
+    transpose(rows, words, lanes, tile);
+    expand(words, lanes, tile);
 }
 
 /* The lane of a dot product must be a literal. */

@@ -13,18 +13,13 @@ INLINE int whole_groups(int lanes) { return (lanes + 15) & ~15; }
 
 /* tile[word][LANES] */
 INLINE void transpose(const uint32_t *const *rows, int words, int lanes, uint32_t *restrict tile) {
-    for (int lane = 0; lane < whole_groups(lanes); lane += 4) {
-        const uint32_t *a = rows[lane], *b = rows[lane + 1], *c = rows[lane + 2], *d = rows[lane + 3];
-        for (int w = 0; w < words; w++) {
-            uint32_t *out = tile + w * LANES + lane;
-            out[0] = a[w], out[1] = b[w], out[2] = c[w], out[3] = d[w];
-        }
-    }
+    for (int lane = 0; lane < whole_groups(lanes); lane++)
+        for (int w = 0; w < words; w++) tile[w * LANES + lane] = rows[lane][w];
 }
 
-/* tile[8 * word + j][LANES], each entry four bytes of 0 or 1 in the order of WEIGHT_INDEX */
-INLINE void expand(const uint32_t *const *rows, int words, int lanes, uint32_t *tile) {
-    transpose(rows, words, lanes, tile);
+/* From tile[word][LANES] to tile[8 * word + j][LANES], each entry four bytes of 0 or 1 in the
+ * order of WEIGHT_INDEX */
+INLINE void expand(int words, int lanes, uint32_t *tile) {
     for (int w = words - 1; w >= 0; w--) /* backwards, as it grows in place */
         for (int g = 0; g < lanes; g += 16) {
             uint32_t x[16];
@@ -67,7 +62,7 @@ INLINE double sum_in_batches(
         const uint32_t *row = rows + (ptrdiff_t)ids[i] * words;
         double weight = weights ? weights[ids[i]] : 1;
         int small = small_weight(weight);
-        svq_prefetch(row);
+        svq_prefetch_row(row, 4 * (ptrdiff_t)words);
         if (!small || n == 1) {
             add(row, words, weight, out);
             total += weight;
@@ -144,25 +139,36 @@ INLINE int32_t plain_next_key(const int32_t *scores, int n, int up, int32_t afte
     return (int32_t)(least + base);
 }
 
+/* The sum of TERM(k) over the components, in a fixed order that vectorises. */
+#define RETURN_SUM(TERM)                                                                          \
+    double sum = 0;                                                                               \
+    int k = 0;                                                                                    \
+    if (dim >= 16) {                                                                              \
+        double part[16] = {0};                                                                    \
+        for (; k + 16 <= dim; k += 16)                                                            \
+            for (int i = 0; i < 16; i++) part[i] += TERM(k + i);                                  \
+        for (int i = 0; i < 4; i++) sum += (part[i] + part[i + 8]) + (part[i + 4] + part[i + 12]); \
+    }                                                                                             \
+    for (; k < dim; k++) sum += TERM(k);                                                          \
+    return sum
+
+INLINE double square(double x) { return x * x; }
+
 /* |a * times_a - b * times_b|^2 */
 INLINE double plain_square_gap(const double *a, double times_a, const double *b, double times_b,
                                int dim) {
-    double sum = 0;
-    int k = 0;
-    if (dim >= 16) {
-        double part[16] = {0};
-        for (; k + 16 <= dim; k += 16)
-            for (int i = 0; i < 16; i++) {
-                double gap = a[k + i] * times_a - b[k + i] * times_b;
-                part[i] += gap * gap;
-            }
-        for (int i = 0; i < 4; i++) sum += (part[i] + part[i + 8]) + (part[i + 4] + part[i + 12]);
-    }
-    for (; k < dim; k++) {
-        double gap = a[k] * times_a - b[k] * times_b;
-        sum += gap * gap;
-    }
-    return sum;
+#define GAP(k) square(a[k] * times_a - b[k] * times_b)
+    RETURN_SUM(GAP);
+}
+
+INLINE double smaller_if_opposed(double x, double y) { return (fabs(x) + fabs(y) - fabs(x + y)) / 2; }
+
+/* The rise in Hamming error when two clusters share a binary centroid. At each bit, ones lead by
+ * a * times_a - weight_a; where the clusters disagree, the smaller lead is lost. */
+INLINE double plain_outvoted(const double *a, double times_a, double weight_a, const double *b,
+                             double times_b, double weight_b, int dim) {
+#define LOST(k) smaller_if_opposed(a[k] * times_a - weight_a, b[k] * times_b - weight_b)
+    RETURN_SUM(LOST);
 }
 
 /* For each lane, a bit for each of n <= 32 scores that is at most the lane's limit. */
@@ -229,6 +235,10 @@ INLINE ptrdiff_t plain_cheapest_merge(const int32_t *distances, const double *we
                                        double times_b, int dim) {                                \
         return plain_square_gap(a, times_a, b, times_b, dim);                                    \
     }                                                                                            \
+    ATTRIBUTES double isa##_outvoted(const double *a, double times_a, double weight_a,           \
+                                     const double *b, double times_b, double weight_b, int dim) { \
+        return plain_outvoted(a, times_a, weight_a, b, times_b, weight_b, dim);                  \
+    }                                                                                            \
     ATTRIBUTES void isa##_mark_within(const int32_t *scores, int n, int lanes,                   \
                                       const int32_t *limits, uint32_t *found) {                  \
         plain_mark_within(scores, n, lanes, limits, found);                                      \
@@ -247,6 +257,7 @@ INLINE ptrdiff_t plain_cheapest_merge(const int32_t *distances, const double *we
     .list_bits = isa##_list_bits, .sparse_dot = isa##_sparse_dot,                                \
     .hamming_columns = isa##_hamming_columns, .next_key = isa##_next_key,                        \
     .square_gap = isa##_square_gap, .cheap_merges = isa##_cheap_merges,                          \
-    .mark_within = isa##_mark_within, .cheapest_merge = isa##_cheapest_merge
+    .outvoted = isa##_outvoted, .mark_within = isa##_mark_within,                                \
+    .cheapest_merge = isa##_cheapest_merge
 
 #endif

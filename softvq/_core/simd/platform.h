@@ -1,6 +1,7 @@
 /* What differs between compilers, and which instruction sets this one can build. */
 #ifndef SOFTVQ_PLATFORM_H
 #define SOFTVQ_PLATFORM_H
+#include <stddef.h>
 #include <stdint.h>
 
 #if defined(__GNUC__) || defined(__clang__)
@@ -38,6 +39,12 @@
 
 /* A loop of a few constant steps, whose arrays are meant to live in registers. */
 #define FOR(i, n) UNROLL for (int i = 0; i < (n); i++)
+
+/* Fetch a row that is about to be read; past a few lines the processor sees the pattern itself. */
+INLINE void svq_prefetch_row(const void *row, ptrdiff_t bytes) {
+    for (ptrdiff_t at = 0; at < bytes && at < 512; at += 64) svq_prefetch((const char *)row + at);
+    svq_prefetch((const char *)row + bytes - 1);
+}
 
 /* Popcount for code that cannot assume the instruction. */
 INLINE int svq_count_bits(uint64_t x) {

@@ -1,10 +1,10 @@
-/* What the x86 tables share: the checks of CPUID and XCR0, and the frame of `select`. */
+/* What the x86 tables share: the checks of CPUID and XCR0, a transpose, the frame of `select`. */
 #ifndef SOFTVQ_X86_H
 #define SOFTVQ_X86_H
 #include <cpuid.h>
 #include <immintrin.h>
 
-#include "platform.h"
+#include "plain.h"
 
 enum { EAX, EBX, ECX, EDX };
 
@@ -23,6 +23,36 @@ INLINE int system_saves(uint32_t registers) {
 INLINE int has_avx2(void) {
     return system_saves(0x6) && cpu_has(1, ECX, bit_AVX | bit_FMA | bit_POPCNT) &&
            cpu_has(7, EBX, bit_AVX2 | bit_BMI | bit_BMI2);
+}
+
+/* `transpose`, eight rows by eight words at a time. A masked load never reads past a row. */
+TARGET("avx2") INLINE void transpose_by_8(const uint32_t *const *rows, int words, int lanes,
+                                          uint32_t *tile) {
+    if (words < 3) {
+        transpose(rows, words, lanes, tile);
+        return;
+    }
+    for (int lane = 0; lane < whole_groups(lanes); lane += 8)
+        for (int w = 0; w < words; w += 8) {
+            __m256i present = _mm256_cmpgt_epi32(_mm256_set1_epi32(words - w),
+                                                 _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+            __m256i a[8], b[8];
+            FOR(i, 8) a[i] = w + 8 <= words ? _mm256_loadu_si256((const __m256i *)(rows[lane + i] + w))
+                                            : _mm256_maskload_epi32((const int *)rows[lane + i] + w, present);
+            FOR(i, 4) {
+                b[2 * i] = _mm256_unpacklo_epi32(a[2 * i], a[2 * i + 1]);
+                b[2 * i + 1] = _mm256_unpackhi_epi32(a[2 * i], a[2 * i + 1]);
+            }
+            FOR(half, 2) FOR(i, 2) {
+                a[4 * half + 2 * i] = _mm256_unpacklo_epi64(b[4 * half + i], b[4 * half + i + 2]);
+                a[4 * half + 2 * i + 1] = _mm256_unpackhi_epi64(b[4 * half + i], b[4 * half + i + 2]);
+            }
+            FOR(i, 4) {
+                b[i] = _mm256_permute2x128_si256(a[i], a[i + 4], 0x20);
+                b[i + 4] = _mm256_permute2x128_si256(a[i], a[i + 4], 0x31);
+            }
+            FOR(i, 8) if (w + i < words) _mm256_storeu_si256((__m256i *)(tile + (w + i) * LANES + lane), b[i]);
+        }
 }
 
 /* The body of `select`, from a `sift` and a `thin` that work on 16 rows. */
