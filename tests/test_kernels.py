@@ -36,6 +36,10 @@ def squares(rows, centroids):
     return (rows**2).sum(1)[:, None] + (centroids**2).sum(1) - 2 * rows @ centroids.T
 
 
+def rounded_scores(rows, centroids):
+    return rows @ np.rint(127 * (1 - 2 * centroids)).T + np.rint(127 * (centroids**2).sum(1))
+
+
 def assert_best(found, table, k):
     order = np.argsort(table, axis=1, kind="stable")[:, :k]
     np.testing.assert_array_equal(found[0], order)
@@ -92,10 +96,16 @@ def test_listed_search_with_rounded_centroids(sparse, rng, dim, n, size, density
         cells, view = Cells(cell, size, team), BitSpace(dim).view(words(rows))
         scorer = Soft(centroids, team, sparse=sparse)
         labels = search.nearest_listed(scorer, view, cells, lists, team, handicaps=handicaps)
-    table = rows @ np.rint(127 * (1 - 2 * centroids)).T + np.rint(127 * (centroids**2).sum(1))
-    listed = np.take_along_axis(table, lists[cell], 1)
+    listed = np.take_along_axis(rounded_scores(rows, centroids), lists[cell], 1)
     listed[:, 0] += (127 * handicaps).astype(int)[cell]
     np.testing.assert_array_equal(labels[:, 0], lists[cell, listed.argmin(1)][cells.order])
+
+
+@given(seeds, st.integers(1, 18), row_counts, sizes)
+def test_short_rows_with_rounded_centroids(rng, dim, n, size):
+    rows, centroids, team = rng.random((n, dim)) < 0.5, rng.random((size, dim)), Team(1)
+    found = search.nearest(Soft(centroids, team), BitSpace(dim).view(words(rows)), team, 1, True)
+    assert_best(found, rounded_scores(rows, centroids) / 127, 1)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

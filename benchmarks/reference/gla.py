@@ -22,7 +22,7 @@ def gla(rows, centroids, passes, binary=False, weights=None):
 
 def sa(rows, size, rng, binary=False, weights=None, passes=100):
     centroids = rows[rng.choice(len(rows), size, replace=False)]
-    for noise in np.linspace(0.3, 0, passes - 2)[1:]:
+    for noise in 0.33 * np.sqrt(np.linspace(1, 0, passes - 2)[1:]):
         centroids = step(rows, centroids, weights) + rng.uniform(-noise, noise, centroids.shape)
         centroids = (centroids > 0.5).astype(float) if binary else centroids.clip(0, 1)
     return gla(rows, centroids, 3, binary, weights)

@@ -97,9 +97,12 @@ cdef class Soft(Scorer):
 
     cdef int words, dim
     cdef bint gapped
-    cdef int8_t[::1] weights
-    cdef int32_t[::1] bias
+    cdef Scratch store  # holds the next two
+    cdef int8_t* weights
+    cdef int32_t* bias
+    cdef Py_ssize_t padded
     cdef double[:, ::1] fine  # the slopes, then the constant and the sums of the rounding errors
+    cdef int32_t[:, ::1] short_codes  # for `best_short`, or None
     cdef int64_t margin
 
     def __init__(self, centroids, Team team, *, gapped=False, exact=False, sparse=False):
@@ -113,11 +116,13 @@ cdef class Soft(Scorer):
         if sparse:
             self.by_tiles = False
             self.room = 4 * (2 * padded + 32 * self.words + 4)
-        self.bias = np.zeros(padded, np.int32)
-        count = (padded if sparse else size) * WEIGHT_STRIDE(self.words)
-        buffer = np.zeros(count + 64, np.int8)
-        self.weights = buffer[-buffer.ctypes.data % 64:]
+        self.store = Scratch(1, padded * 4 + (padded if sparse else size) * WEIGHT_STRIDE(self.words))
+        self.padded, self.bias = padded, <int32_t*>self.store.of(0)
+        self.weights = <int8_t*>(self.bias + padded)
         self.fine = fine = np.empty((size, 32 * self.words + 8)) if exact else None
+        self.short_codes = None
+        if self.dim <= 16 and not (exact or gapped or sparse) and self.k.best_short != NULL:
+            self.short_codes = np.empty((size, 5), np.int32)
         job.scorer, job.centroids = self, centroids
         job.scratch = Scratch(team.size, 9 * 32 * self.words)
         team.run(job, size, 32 * self.words)
@@ -150,6 +155,11 @@ cdef class Soft(Scorer):
             for b in range(0, width, 32):
                 for i in range(32):
                     out[b + WEIGHT_INDEX(i)] = rounded[b + i]
+        if self.short_codes is not None:
+            out = <int8_t*>&self.short_codes[j, 0]
+            for b in range(16):
+                out[b % 4 * 4 + b // 4] = rounded[b]
+            self.short_codes[j, 4] = self.bias[j]
         if self.fine is not None:
             self.fill_fine(j, slopes, rounded, constant)
 
@@ -172,23 +182,26 @@ cdef class Soft(Scorer):
 
     cdef void score(self, Work* work, const int32_t* ids, int n) noexcept nogil:
         self.k.dot(
-            work.tile, self.words, work.lanes, &self.weights[0], &self.bias[0], ids, n, work.scores
+            work.tile, self.words, work.lanes, self.weights, self.bias, ids, n, work.scores
         )
 
     cdef void rank(self, Work* work, const int32_t* ids, Py_ssize_t n) noexcept nogil:
         cdef int32_t* scores = <int32_t*>work.tile
-        cdef int32_t* listed = scores + self.bias.shape[0]
+        cdef int32_t* listed = scores + self.padded
         cdef int32_t* bits = listed + self.size
         cdef Py_ssize_t j
         cdef int lane, n_set
+        if self.short_codes is not None and work.depth == 1 and ids == &self.every[0]:
+            self.k.best_short(<RowList>work.rows, work.lanes, &self.short_codes[0, 0], n, work.keys)
+            return
         if self.by_tiles:
             Scorer.rank(self, work, ids, n)
             return
         for lane in range(work.lanes):
             n_set = self.k.list_bits(<const uint32_t*>work.rows[lane], self.words, bits)
             self.k.sparse_dot(
-                bits, n_set, &self.weights[0], &self.bias[0], 32 * self.words,
-                self.bias.shape[0], scores,
+                bits, n_set, self.weights, self.bias, 32 * self.words,
+                self.padded, scores,
             )
             if ids == &self.every[0]:
                 self.rank_row(work, lane, scores, ids, n)

@@ -1,5 +1,5 @@
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "simd/platform.h" nogil:
@@ -28,6 +28,7 @@ cdef extern from "simd/kernels.h" nogil:
         void dot(
             const void*, int, int, const int8_t*, const int32_t*, const int32_t*, int, int32_t*
         ) nogil
+        void best_short(RowList, int, const int32_t*, int, int64_t*) nogil
         void real_dot(const float*, int, int, const float*, const int32_t*, int, float*) nogil
         void select(int32_t*, int, int, int, int32_t, int, int, int32_t*) nogil
         double sum_bits(

@@ -43,6 +43,8 @@ cdef class Rounds(Clusters):
         cdef float limits[LANES]
         cdef float offsets[LANES]
         cdef uint32_t found[LANES]
+        cdef double best[LANES]  # not the table's entries, which share cache lines across threads
+        cdef int32_t partner[LANES]
         cdef const float* shares = &self.shares[0]
         cdef double to_rough = self.rough.growth * self.rough.scale * self.rough.scale, cost
         cdef int dim = self.rows.dim, lane, c, n, j
@@ -53,7 +55,7 @@ cdef class Rounds(Clusters):
             limits[lane] = offsets[lane] = INFINITY
         for lane in range(lanes):
             a = queries[lane]
-            self.best[a], self.fresh[a] = INFINITY, True
+            best[lane] = INFINITY
             slack[lane] = self.rough.slack * self.rough.codes[a, dim] + 1e-30
             tile[dim * LANES + lane] = self.rough.codes[a, dim]
             for c in range(dim):
@@ -69,11 +71,14 @@ cdef class Rounds(Clusters):
                     if scores[j * LANES + lane] > limits[lane] * shares[ids[j]] + offsets[lane]:
                         continue
                     cost = self.cost(a, ids[j])
-                    if cost < self.best[a] and ids[j] != a:
-                        self.best[a], self.partner[a] = cost, ids[j]
+                    if cost < best[lane] and ids[j] != a:
+                        best[lane], partner[lane] = cost, ids[j]
                         limits[lane] = <float>(cost * to_rough + 1e-37)
                         offsets[lane] = limits[lane] * shares[a] + slack[lane]
             at += n
+        for lane in range(lanes):
+            a = queries[lane]
+            self.best[a], self.partner[a], self.fresh[a] = best[lane], partner[lane], True
 
     cdef void accept(self, const int32_t[::1] nearest, double lightest) noexcept nogil:
         """A row's nearest row is its cheapest partner, unless a farther one weighs less."""

@@ -231,7 +231,8 @@ def split_until(Rows rows, Py_ssize_t size, bint binary, Team team, progress):
     team.run(job, 1, rows.size * (50.0 + rows.width))
     leaves = [(0.0, 0, 0)]  # a heap of (-gain, start, node)
     for made in range(1, size):
-        if children[leaves[0][2]] == 0:
+        node = leaves[0][2]
+        if children[node] == 0:
             job.first, total = nodes, 0
             # The top of a heap is nearly its best part, which is likely to be split soon.
             for _, _, node in leaves[:min(1 + (size - made) // 4, 1 + made // 2)]:

@@ -1,6 +1,6 @@
 """What the methods do to centroids between two passes."""
 
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint64_t
 
 from softvq._core.cpu cimport Kernels, active
 from softvq._core.rng cimport random_bits, scramble
@@ -19,11 +19,13 @@ cdef class Perturbation(Job):
         cdef Py_ssize_t j, c
         cdef uint64_t state
         cdef double* centroid
-        cdef double step = self.amplitude / 2.0**31
+        cdef double step = self.amplitude / 2.0**15
+        cdef uint64_t luck = 0
         for j in range(start, stop):
             state, centroid = scramble(self.seed + j), &self.centroids[j, 0]
             for c in range(self.centroids.shape[1]):
-                centroid[c] += <int32_t>random_bits(&state) * step
+                luck = random_bits(&state) if c % 4 == 0 else luck >> 16
+                centroid[c] += (<int16_t>luck + 0.5) * step
             if self.clip:
                 for c in range(self.centroids.shape[1]):
                     centroid[c] = max(0.0, min(1.0, centroid[c]))

@@ -29,8 +29,8 @@ cdef extern from "atomic.h" nogil:
 
 # Times are in rough nanoseconds, as are the costs that callers give.
 cdef double WORTH_HIRING = 3e5  # of work so far; starting a thread costs about a third of this
-cdef double WORTH_SHARING = 4e3
-cdef double SHORTEST_TASK = 1.5e3
+cdef double WORTH_SHARING = 2e4  # below this, moving data between cores costs more than it saves
+cdef double SHORTEST_TASK = 5e3
 cdef double LONGEST_TASK = 1e6  # bounds the wait for Ctrl-C, with room for a poor estimate
 cdef int64_t SIGNAL_PERIOD = 50_000_000
 cdef int TASKS_EACH = 48

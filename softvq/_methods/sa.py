@@ -4,6 +4,8 @@ GLA, with uniform noise on the centroids that falls to nothing. Binary centroids
 the noise. Time and memory per iteration are GLA's.
 """
 
+import math
+
 import numpy as np
 
 from softvq._core.shaping import perturb
@@ -15,7 +17,7 @@ from softvq._spaces.bits import BitSpace
 
 PASSES = 100
 QUIET_PASSES = 3
-BIT_NOISE = 0.3  # a bit is rounded at one half whatever the width, so one value suits all
+BIT_NOISE = 0.33  # a bit is rounded at one half whatever the width, so one value suits all
 REAL_NOISE = 1.3  # of the start's root mean squared error
 
 
@@ -26,7 +28,7 @@ def design(source: Source, run: Run) -> np.ndarray:
     bits, noise = isinstance(space, BitSpace), BIT_NOISE
     if not bits:
         error = source.step(centroids, "exact", measure=True).errors.sum()
-        noise = REAL_NOISE * float(np.sqrt(error / source.weight / space.dim))
+        noise = REAL_NOISE * math.sqrt(error / source.weight / space.dim)
     precision: Precision = "final" if run.binary else "rough"  # the noise dwarfs any rounding
     for done in range(1, noisy_passes + 1):
         partition = source.step(centroids, precision)
@@ -35,5 +37,6 @@ def design(source: Source, run: Run) -> np.ndarray:
             means[weights == 0] = centroids[weights == 0]
         centroids = means
         run.iterated(centroids, passes - done)
-        perturb(centroids, noise * (1 - done / noisy_passes), run.seed(), bits, source.team)
+        cooling = math.sqrt(1 - done / noisy_passes)  # the variance falls evenly
+        perturb(centroids, noise * cooling, run.seed(), bits, source.team)
     return gla.iterate(source, centroids, run, passes - noisy_passes, run.binary)

@@ -81,10 +81,10 @@ class Block:
 
     def totals_of(self, labels: np.ndarray, distances: np.ndarray, size: int) -> Totals:
         cells = Cells(labels, size, self.team)
-        errors = np.bincount(labels, self.weighted(distances), size) if len(distances) else 0
-        return Totals(
-            self.space, *sums.totals(self.view, cells, self.team), errors + np.zeros(size)
-        )
+        errors = np.zeros(size)
+        if len(distances):
+            errors = np.bincount(labels, self.weighted(distances), size)
+        return Totals(self.space, *sums.totals(self.view, cells, self.team), errors)
 
     def totals(self, centroids: np.ndarray, precision: Precision, measure: bool) -> Totals:
         return self.totals_of(*self.nearest(centroids, precision, measure), len(centroids))

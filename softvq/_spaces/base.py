@@ -57,7 +57,7 @@ class Space(ABC):
 
     def means(self, weights: np.ndarray, sums: np.ndarray) -> np.ndarray:
         """The centroids of cells; those of empty cells are finite but mean nothing."""
-        return sums[:, : self.dim] / np.where(weights > 0, weights, 1)[:, None]
+        return sums[:, : self.dim] / np.maximum(weights, 1e-300)[:, None]
 
     def add_sums(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
         return a + b

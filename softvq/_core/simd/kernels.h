@@ -38,6 +38,11 @@ typedef struct {
     void (*load_bytes)(const uint32_t *const *rows, int words, int lanes, void *tile);
     void (*dot)(const void *tile, int words, int lanes, const int8_t *weights, const int32_t *bias,
                 const int32_t *ids, int n, int32_t *scores);
+    /* Optional: `dot` and `select` in one, for the best of all n codevectors of up to 16 bits.
+     * A code is 16 byte weights in the order 0 4 8 12 1 5 ..., then its bias as an int32.
+     * keys[lane] = score << 32 | index. */
+    void (*best_short)(const uint32_t *const *rows, int lanes, const int32_t *codes, int n,
+                       int64_t *keys);
     /* scores = tile[dim] + code[dim] + sum of tile[k] * code[k]; the tile is [dim + 1][LANES] and
      * a code has dim + 1 floats. The only kernel whose rounding may differ: it is a filter. */
     void (*real_dot)(const float *tile, int dim, int lanes, const float *codes, const int32_t *ids,

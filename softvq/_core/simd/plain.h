@@ -194,26 +194,20 @@ INLINE void plain_cheap_merges(const float *scores, int n, const int32_t *ids,
     }
 }
 
-/* Fill in the costs of merging with each of n clusters; return where the first cheapest is.
- * A cluster of weight 0 is gone, and costs infinity. */
+/* Fill in the costs of merging with each of n <= 1024 clusters; return where the first cheapest is.
+ * A cluster of weight 0 is gone, and costs infinity. Doubles from 0 up sort as integers, so the
+ * place rides in a cost's last 10 bits, which are rounding noise. */
 INLINE ptrdiff_t plain_cheapest_merge(const int32_t *distances, const double *weights,
                                       double weight, ptrdiff_t n, double *restrict costs) {
-    int64_t least = INT64_MAX, bits; /* doubles from 0 up sort as integers, which vectorises */
+    int64_t least = INT64_MAX, key;
     for (ptrdiff_t i = 0; i < n; i++) {
         double cost = weight * weights[i] * distances[i] / (weight + weights[i]);
-        costs[i] = cost + (weights[i] > 0 ? 0 : (double)INFINITY);
+        costs[i] = cost += weights[i] > 0 ? 0 : (double)INFINITY;
+        memcpy(&key, &cost, sizeof key);
+        key = (key & ~1023) | i;
+        least = key < least ? key : least;
     }
-    for (ptrdiff_t i = 0; i < n; i++) {
-        memcpy(&bits, costs + i, sizeof bits);
-        least = bits < least ? bits : least;
-    }
-    int64_t first = n;
-    for (ptrdiff_t i = 0; i < n; i++) {
-        memcpy(&bits, costs + i, sizeof bits);
-        int64_t place = bits == least ? i : n;
-        first = place < first ? place : first;
-    }
-    return (ptrdiff_t)first;
+    return least & 1023;
 }
 
 #define PLAIN_KERNELS(isa, ATTRIBUTES)                                                           \
