@@ -116,7 +116,8 @@ cdef class Soft(Scorer):
         if sparse:
             self.by_tiles = False
             self.room = 4 * (2 * padded + 32 * self.words + 4)
-        self.store = Scratch(1, padded * 4 + (padded if sparse else size) * WEIGHT_STRIDE(self.words))
+        n_weights = (padded if sparse else size) * WEIGHT_STRIDE(self.words)
+        self.store = Scratch(1, 4 * padded + n_weights)
         self.padded, self.bias = padded, <int32_t*>self.store.of(0)
         self.weights = <int8_t*>(self.bias + padded)
         self.fine = fine = np.empty((size, 32 * self.words + 8)) if exact else None

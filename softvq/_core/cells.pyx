@@ -55,9 +55,3 @@ cdef class Cells:
         job.placing = True
         team.run(job, stripes, 2.0 * n / stripes)
         self.members, self.first = &job.order[0], &starts[0]
-
-    def labels(self):
-        """The cell of each row."""
-        labels = np.empty(len(self.order), np.int32)
-        labels[self.order] = np.repeat(np.arange(self.size, dtype=np.int32), np.diff(self.starts))
-        return labels

@@ -86,7 +86,9 @@ cdef class Cutter(Job):
         """Sort the rows along their principal axis."""
         cdef Py_ssize_t width = self.rows.width
         cdef double* mean = <double*>self.scratch.of(worker)
-        cdef Cell cell = Cell(0, mean + 2 * width, mean + 3 * width, mean + 4 * width, mean + 5 * width)
+        cdef Cell cell = Cell(
+            0, mean + 2 * width, mean + 3 * width, mean + 4 * width, mean + 5 * width
+        )
         cell.weight = self.rows.total(ids, n, cell.whole)
         self.rows.mean(cell.whole, cell.weight, mean)
         self.find_axis(ids, n, mean, mean + width, cell.places, cell.places + n, worker)

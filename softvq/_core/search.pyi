@@ -18,7 +18,6 @@ def nearest_listed(
     candidates: np.ndarray,
     team: Team,
     k: int = 1,
-    lengths: np.ndarray | None = None,
     handicaps: np.ndarray | None = None,
 ) -> np.ndarray: ...
 def all_distances(scorer: Scorer, rows: Rows, team: Team) -> np.ndarray: ...

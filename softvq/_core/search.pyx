@@ -111,7 +111,6 @@ cdef class Search(Job):
     cdef double* distances
     cdef Cells cells  # if given, each cell's rows meet only its candidates
     cdef const int32_t* candidates
-    cdef const int32_t* lengths
     cdef const double* handicaps
     cdef Py_ssize_t listed
 
@@ -163,7 +162,7 @@ cdef class Search(Job):
                 for i in range(at + work.lanes, min(end, at + 2 * work.lanes)):
                     self.rows.prefetch(self.cells.members[i])
                 ids = self.candidates + cell * self.listed
-                n = self.listed if self.lengths == NULL else self.lengths[cell]
+                n = self.listed
                 if self.handicaps != NULL:
                     work.handicap = <int32_t>(self.handicaps[cell] * self.scorer.levels)
             self.scorer.rank(&work, ids, n)
@@ -191,13 +190,15 @@ cdef class Search(Job):
         cdef int32_t* labels = self.labels + at * self.k
         cdef int k = self.k, depth = self.depth, lane, i
         cdef double levels = self.scorer.levels
+        cdef double* distances
         for lane in range(work.lanes):
             for i in range(k):
                 labels[lane * k + i] = <int32_t>work.keys[lane * depth + i]
         if self.distances != NULL:
+            distances = self.distances + at * k
             for lane in range(work.lanes):
                 for i in range(k):
-                    self.distances[(at + lane) * k + i] = (work.keys[lane * depth + i] >> 32) / levels
+                    distances[lane * k + i] = (work.keys[lane * depth + i] >> 32) / levels
 
     cdef void verify(
         self, Work* work, const int32_t* ids, Py_ssize_t n, Py_ssize_t at, double* found
@@ -225,8 +226,12 @@ cdef class Search(Job):
                 continue
             reach[lane] = INT32_MIN
             self.scorer.focus(work, lane)
-            for j in range(n if rivals == self.depth else rivals):
-                self.offer(work, lane, ids[j] if rivals == self.depth else <int32_t>keys[j], labels, found)
+            if rivals == self.depth:
+                for j in range(n):
+                    self.offer(work, lane, ids[j], labels, found)
+            else:
+                for j in range(rivals):
+                    self.offer(work, lane, <int32_t>keys[j], labels, found)
         if crowded:
             self.verify_crowded(work, ids, n, reach, labels, found)
 
@@ -278,17 +283,14 @@ def nearest_listed(
     const int32_t[:, ::1] candidates,
     Team team,
     int k=1,
-    const int32_t[::1] lengths=None,
     const double[::1] handicaps=None,
 ):
     """The k nearest among the candidates of each row's cell, in the order of `cells.order`.
 
-    Only the first `lengths[cell]` candidates count. A cell's first candidate is taken to be
-    `handicaps[cell]` farther than it is.
+    A cell's first candidate is taken to be `handicaps[cell]` farther than it is.
     """
     cdef Search job = Search()
     job.cells, job.candidates, job.listed = cells, &candidates[0, 0], candidates.shape[1]
-    job.lengths = NULL if lengths is None else <int32_t*>&lengths[0]
     job.handicaps = NULL if handicaps is None else <double*>&handicaps[0]
     return job.launch(scorer, rows, k, False, job.listed, team)[0]
 

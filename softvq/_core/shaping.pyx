@@ -96,15 +96,17 @@ cdef class Pricing(Job):
             for i in range(self.neighbours.shape[1]):
                 b = self.neighbours[a, i]
                 if b != a and self.weights[b] > 0:
-                    cost = self.price(&self.means[a, 0], self.weights[a], &self.means[b, 0], self.weights[b])
+                    cost = self.price(a, b)
                     if cost < self.costs[a]:
                         self.costs[a], self.partners[a] = cost, b
 
-    cdef double price(self, const double* a, double n_a, const double* b, double n_b) noexcept nogil:
-        cdef int dim = self.means.shape[1]
+    cdef double price(self, Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+        cdef const double* x = &self.means[a, 0]
+        cdef const double* y = &self.means[b, 0]
+        cdef double n_x = self.weights[a], n_y = self.weights[b]
         if self.binary:
-            return self.k.outvoted(a, 2 * n_a, n_a, b, 2 * n_b, n_b, dim)
-        return self.k.square_gap(a, 1, b, 1, dim) / (1 / n_a + 1 / n_b)
+            return self.k.outvoted(x, 2 * n_x, n_x, y, 2 * n_y, n_y, self.means.shape[1])
+        return self.k.square_gap(x, 1, y, 1, self.means.shape[1]) / (1 / n_x + 1 / n_y)
 
 
 def cheapest_merges(means, weights, neighbours, bint binary, Team team):

@@ -81,7 +81,7 @@ class Block:
 
     def totals_of(self, labels: np.ndarray, distances: np.ndarray, size: int) -> Totals:
         cells = Cells(labels, size, self.team)
-        errors = np.zeros(size)
+        errors: np.ndarray = np.zeros(size)
         if len(distances):
             errors = np.bincount(labels, self.weighted(distances), size)
         return Totals(self.space, *sums.totals(self.view, cells, self.team), errors)

@@ -14,6 +14,7 @@ from softvq._core.team import Team
 from softvq._spaces.base import Precision, Space
 
 Path = Literal["popcount", "by row", "bytes", "sparse"]
+MOST_SPREAD = 2**23  # bits of a binary codebook that are worth a byte each
 FEW_ROWS = 8  # too few to fill the lanes of a tile
 
 
@@ -46,6 +47,8 @@ class BitSpace(Space):
         """
         if binary and not listed and len(rows) < FEW_ROWS:
             return "by row"
+        if binary and size * self.dim > MOST_SPREAD:
+            return "popcount"
         hamming, dot, sparse = cpu.costs()
         met = listed or size
         spreading = self.dim * size / len(rows)  # a binary codebook must first become bytes

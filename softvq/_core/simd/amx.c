@@ -13,7 +13,7 @@
 #define BARRIER() __asm__ volatile("" ::: "memory")
 
 #ifdef SOFTVQ_AMX_MODEL /* the tile instructions in software, to test this file without them */
-#include SOFTVQ_AMX_MODEL
+#include "amx_model.h"
 #else
 static int tiles_granted(void) {
     enum { REQUEST_PERMISSION = 0x1023, TILE_DATA = 18 };
