@@ -23,7 +23,8 @@ def table(*rows):
 
 def figure_3(rows, size):
     """From one random start, which is iteration 0."""
-    start = np.random.default_rng(0).permutation(np.unique(rows, axis=0))[:size]
+    shuffled = np.random.default_rng(0).permutation(rows)
+    start = shuffled[np.sort(np.unique(shuffled, axis=0, return_index=True)[1])[:size]]
     ax = Figure(figsize=(6, 3.6), layout="constrained").subplots()
     plot.history(
         {

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+Progress = Callable[[int, int], object]
 WIDTH = 30
 
 
@@ -16,7 +17,7 @@ class Reporter:
     def __init__(self, progress: Any) -> None:
         if not (callable(progress) or progress is None or isinstance(progress, bool | np.bool_)):
             raise ValueError(f"progress must be True, False or a callable, not {progress!r}")
-        self._show: Callable[[int, int], object] | None = (
+        self._show: Progress | None = (
             progress if callable(progress) else self._draw if progress else None
         )
         self._done, self._percent = 0, -1

@@ -87,7 +87,7 @@ def comparison(distortions: Mapping[tuple[str, str], float], ax: Any = None) -> 
         ax.bar_label(bars, labels, padding=2, fontsize=8)
     ax.set_xticks(range(len(methods)), methods)
     ax.tick_params(axis="x", length=0)
-    ax.margins(y=0.22 if len(kinds) > 1 else 0.08)
+    ax.margins(y=0.32 if len(kinds) > 1 else 0.08)
     if len(kinds) > 1:
         ax.legend(title="centroids", frameon=False, ncols=len(kinds), loc="upper right")
     return ax.figure

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from benchmarks.reference import gla, pnn, search, split
 from softvq import BinaryVQ, FloatVQ
-from softvq._core import hartigan, shaping
+from softvq._core import hartigan, moves, shaping
 from softvq._core.flips import Annealer
 from softvq._core.team import Team
 from softvq._input.bits import BitForm
@@ -226,12 +226,12 @@ def test_extrapolation_and_merge_prices(rng):
     weights = rng.integers(1, 9, 9) * 1.0
     table = pnn.cost_table(means * weights[:, None], weights)
     everyone = np.tile(np.arange(9, dtype=np.int32), (9, 1))
-    costs, partners = shaping.cheapest_merges(means, weights, everyone, False, team)
+    costs, partners = moves.cheapest_merges(means, weights, everyone, False, team)
     np.testing.assert_allclose(costs, np.minimum(table, table.T).min(1))
     np.testing.assert_array_equal(partners, np.minimum(table, table.T).argmin(1))
     ones = means * weights[:, None]
     alone = np.minimum(ones, weights[:, None] - ones).sum(1)
     both, weight = ones[:, None] + ones, (weights[:, None] + weights)[..., None]
     rises = np.minimum(both, weight - both).sum(2) - alone[:, None] - alone + 1e9 * np.eye(9)
-    costs = shaping.cheapest_merges(means, weights, everyone, True, team)[0]
+    costs = moves.cheapest_merges(means, weights, everyone, True, team)[0]
     np.testing.assert_allclose(costs, rises.min(1))

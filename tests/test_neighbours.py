@@ -32,8 +32,7 @@ def failures(estimator):
 
 @pytest.mark.filterwarnings("ignore")
 def test_float_vq_passes_the_estimator_checks():
-    # check_fit1d wants an error for a 1-D array, which trains a scalar quantizer here.
-    assert failures(CheckedFloatVQ(3)).keys() == {"check_fit1d"}
+    assert failures(CheckedFloatVQ(3)) == {}
 
 
 @pytest.mark.filterwarnings("ignore")

@@ -203,3 +203,10 @@ def test_information_loss_on_the_reference_sets(data_dir, name):
     for k, published, target in zip(KS, MDAV[name], AUTO[name], strict=True):
         assert round(check(table, k, method="mdav").report.information_loss, 2) == published
         assert check(table, k).report.information_loss <= target
+
+
+def test_progress_moves_and_ends():
+    calls = []
+    anonymize(np.random.default_rng(0).random((60, 3)), progress=lambda *call: calls.append(call))
+    assert len(calls) > 10
+    assert [done == total for done, total in calls] == [False] * (len(calls) - 1) + [True]

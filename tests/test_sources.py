@@ -71,6 +71,14 @@ def test_a_sample_is_drawn_from_the_whole_of_a_sorted_input(stream):
     np.testing.assert_array_equal(vq.labels_, vq.predict(rows))
 
 
+def test_real_outliers_that_the_sample_missed_get_codevectors(stream, rng):
+    X = rng.normal(size=(60_000, 3))
+    X[[7, 30_000, 59_000]] = 1e4 * np.eye(3)
+    held = FloatVQ(20).fit(X).distortion_
+    stream()
+    assert FloatVQ(20).fit(X).distortion_ < 1.1 * held
+
+
 @pytest.mark.parametrize("method", ["auto", "gla", "sa"])
 def test_rows_that_the_sample_missed_become_codevectors(stream, method):
     X = np.zeros((100_000, 8), bool)

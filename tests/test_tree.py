@@ -6,6 +6,7 @@ import pytest
 import softvq
 from benchmarks import datasets
 from softvq import VocabularyTree
+from softvq.cli import main
 
 
 class Reader:
@@ -97,3 +98,9 @@ def test_errors(tmp_path):
     with pytest.raises(ValueError, match="32 bytes"):
         VocabularyTree().fit(np.eye(4)).save_orbslam(tmp_path / "words.txt")
     assert not list(tmp_path.iterdir())
+
+
+def test_the_command_line_says_that_it_takes_no_tree(tmp_path, capsys):
+    VocabularyTree().fit(np.eye(4)).save(tmp_path / "tree.npz")
+    assert main(["info", str(tmp_path / "tree.npz")]) == 1
+    assert "vocabulary tree" in capsys.readouterr().err

@@ -21,7 +21,8 @@ def gla(rows, centroids, passes, binary=False, weights=None):
 
 
 def sa(rows, size, rng, binary=False, weights=None, passes=100):
-    centroids = rows[rng.choice(len(rows), size, replace=False)]
+    chances = None if weights is None else weights / weights.sum()
+    centroids = rows[rng.choice(len(rows), size, False, chances)]
     for noise in 0.33 * np.sqrt(np.linspace(1, 0, passes - 2)[1:]):
         centroids = step(rows, centroids, weights) + rng.uniform(-noise, noise, centroids.shape)
         centroids = (centroids > 0.5).astype(float) if binary else centroids.clip(0, 1)

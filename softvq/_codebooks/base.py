@@ -14,7 +14,7 @@ from softvq._checks import integer
 from softvq._codebooks import storage
 from softvq._core import search
 from softvq._core.rows import Rows
-from softvq._core.search import Scorer
+from softvq._core.scorer import Scorer
 from softvq._core.team import Team
 from softvq._files import PathLike
 from softvq._input.forms import Form

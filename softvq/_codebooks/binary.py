@@ -6,7 +6,7 @@ import numpy as np
 
 from softvq._codebooks.base import Codebook
 from softvq._core.bit_scorers import HammingByRow
-from softvq._core.search import Scorer
+from softvq._core.scorer import Scorer
 from softvq._core.team import Team
 from softvq._input.bits import BitForm
 from softvq._input.table import Table

@@ -6,7 +6,7 @@ import numpy as np
 
 from softvq._codebooks.base import Codebook
 from softvq._core.real_scorer import Euclid
-from softvq._core.search import Scorer
+from softvq._core.scorer import Scorer
 from softvq._core.team import Team
 from softvq._input.forms import Form
 from softvq._input.reals import RealForm

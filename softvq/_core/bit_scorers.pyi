@@ -1,6 +1,6 @@
 import numpy as np
 
-from softvq._core.search import Scorer
+from softvq._core.scorer import Scorer
 from softvq._core.team import Team
 
 class Hamming(Scorer):

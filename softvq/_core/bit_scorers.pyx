@@ -10,8 +10,8 @@ from softvq._core.cpu cimport (
     RowList,
     count_bits,
 )
+from softvq._core.scorer cimport Scorer, Work
 from softvq._core.scratch cimport Scratch
-from softvq._core.search cimport Scorer, Work
 from softvq._core.team cimport Job, Team
 
 import numpy as np

@@ -7,7 +7,14 @@ from softvq._core.rows import Rows
 from softvq._core.team import Team
 
 def try_cuts(
-    rows: Rows, cells: Cells, chosen: np.ndarray, sample: int, rounds: int, binary: bool, team: Team
+    rows: Rows,
+    cells: Cells,
+    chosen: np.ndarray,
+    sizes: np.ndarray,
+    phase: float,
+    rounds: int,
+    binary: bool,
+    team: Team,
 ) -> tuple[np.ndarray, np.ndarray]: ...
 def split_until(
     rows: Rows, size: int, binary: bool, team: Team, progress: Callable[[int, int], object]

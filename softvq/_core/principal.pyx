@@ -1,7 +1,7 @@
 """Cutting a cell in two across its principal axis (Wu & Zhang 1991)."""
 
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from softvq._core.cells cimport Cells
@@ -137,22 +137,24 @@ cdef class Cutter(Job):
 cdef class Trial(Cutter):
     cdef Cells cells
     cdef const int32_t[::1] chosen
+    cdef const int64_t[::1] sizes
+    cdef double phase
     cdef int32_t[:, ::1] samples
     cdef double[::1] gains
     cdef double[:, :, ::1] halves
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
         cdef int32_t* ids = &self.samples[worker, 0]
-        cdef Py_ssize_t t, i, count, n
+        cdef Py_ssize_t t, i, count, n, place
         cdef double taken
         cdef Cell cell
         for t in range(start, stop):
-            count = self.cells.count(self.chosen[t])
-            n = min(count, self.samples.shape[1])
+            count, n = self.cells.count(self.chosen[t]), self.sizes[t]
             if n < 2:
                 continue
             for i in range(n):
-                ids[i] = self.cells.ids(self.chosen[t])[i * count // n]
+                place = (i * count + <Py_ssize_t>(self.phase * count)) // n
+                ids[i] = self.cells.ids(self.chosen[t])[place]
             cell = self.line_up(ids, n, worker)
             taken = self.rows.total(ids, self.best_along(&cell, ids, n), cell.left)
             self.gains[t] = self.gain(&cell, taken) * count / n
@@ -172,16 +174,22 @@ cdef class Trial(Cutter):
         return where
 
 
-def try_cuts(Rows rows, Cells cells, chosen, Py_ssize_t sample, int rounds, bint binary, Team team):
-    """For the chosen cells, the gain of a cut and the means of its halves, from a sample each."""
+def try_cuts(
+    Rows rows, Cells cells, chosen, sizes, double phase, int rounds, bint binary, Team team
+):
+    """For the chosen cells, the gain of a cut and the means of its halves.
+
+    Each is judged by `sizes` evenly spaced rows; `phase`, in [0, 1), says which.
+    """
     cdef Trial job = Trial()
-    job.prepare(rows, sample, team)
-    job.cells, job.chosen, job.rounds, job.tolerance = cells, chosen, rounds, 0.01
-    job.binary, job.samples = binary, np.empty((team.size, sample), np.int32)
+    cdef Py_ssize_t longest = sizes.max(initial=1)
+    job.prepare(rows, longest, team)
+    job.cells, job.chosen, job.sizes, job.phase = cells, chosen, sizes, phase
+    job.rounds, job.tolerance, job.binary = rounds, 0.01, binary
+    job.samples = np.empty((team.size, longest), np.int32)
     job.gains = gains = np.zeros(len(chosen))
     job.halves = halves = np.empty((len(chosen), 2, rows.dim))
-    typical = min(sample, rows.size / <double>cells.size + 1)
-    team.run(job, len(chosen), typical * (30 + rounds * rows.width / 8.0))
+    team.run(job, len(chosen), sizes.sum() / max(1, len(sizes)) * (30 + rounds * rows.width / 8.0))
     return gains, halves
 
 

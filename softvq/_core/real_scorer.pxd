@@ -1,4 +1,4 @@
-from softvq._core.search cimport Scorer
+from softvq._core.scorer cimport Scorer
 
 
 cdef class Euclid(Scorer):

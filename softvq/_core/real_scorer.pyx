@@ -4,7 +4,7 @@ from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
 from softvq._core.cpu cimport LANES
-from softvq._core.search cimport Scorer, Work
+from softvq._core.scorer cimport Scorer, Work
 
 import math
 

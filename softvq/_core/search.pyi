@@ -2,11 +2,8 @@ import numpy as np
 
 from softvq._core.cells import Cells
 from softvq._core.rows import Rows
+from softvq._core.scorer import Scorer
 from softvq._core.team import Team
-
-class Scorer:
-    @property
-    def size(self) -> int: ...
 
 def nearest(
     scorer: Scorer, rows: Rows, team: Team, k: int = 1, measure: bool = False

@@ -71,10 +71,13 @@ class Quantizer(Params, ABC, Generic[Book]):
         X : array, list, DataFrame, sparse matrix, memory map or Dask array
             One vector a row. It is never written.
         y : ignored
+            It is there for scikit-learn, so pass weights by name.
         sample_weight : array of shape (n_rows,), optional
             A weight of w counts as w copies of the row, and 0 as none.
         """
         table = Table(X)
+        if y is not None:  # a supervised pipeline, where 1-D is a mistake; or misplaced weights
+            table.need_rows()
         form = self._form_of(table)
         progress = Reporter(self.progress)
         run = self._run(form, table, progress)

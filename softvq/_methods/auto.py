@@ -9,6 +9,7 @@ import numpy as np
 from softvq._limits import MOST_PNN_ROWS
 from softvq._methods import flips, gla, graded, hartigan, pnn, scalar
 from softvq._methods.run import Run
+from softvq._sources.block import Block
 from softvq._sources.source import Source, TrainingSet
 from softvq._spaces.base import Space
 from softvq._spaces.bits import BitSpace, GappedSpace
@@ -31,22 +32,44 @@ def design(source: Source, run: Run) -> np.ndarray:
     size = sample_size(source.space, run)
     data = source.sample(size, run.rng)
     bits = isinstance(source.space, BitSpace)
-    # Passes over all rows remove what is particular to a sample; more if memory kept it small.
-    whole_passes = 0
-    if source.n_rows > size:
-        whole_passes = int(min(12, max(1, 2 * ROWS_PER_CODEVECTOR * run.size / size - 1)))
-    if data.n_rows <= run.size:
-        centroids = np.resize(data.space.points(data.rows), (run.size, data.space.dim))
-    else:
-        centroids = _for_bits(data, run) if bits else _for_reals(data, run)
+    centroids = _for_bits(data, run) if bits else _for_reals(data, run)
+    sampled = source.n_rows > size
+    if sampled and not bits and (wider := _with_outliers(source, data, centroids, size)):
+        data = wider
+        if run.allowed(1):
+            centroids = _for_reals(data, run)
     if run.start is not None:
         centroids = _better(data, centroids, run.start)
     del data
-    return gla.iterate(source, centroids, run, run.allowed(whole_passes), bits)
+    # Passes over all rows remove what is particular to a sample; more if memory kept it small.
+    passes = int(np.clip(2 * ROWS_PER_CODEVECTOR * run.size / size - 1, 1, 12)) if sampled else 0
+    return gla.iterate(source, centroids, run, run.allowed(passes), bits)
+
+
+def _with_outliers(
+    source: Source, data: TrainingSet, centroids: np.ndarray, size: int
+) -> TrainingSet | None:
+    """The sample and the far rows that it missed, if their error matters. Unlike rows of bits, a
+    few real rows can outweigh all others."""
+    distances = data.nearest(centroids, "exact")[1]
+    far = source.gather(Block.farthest_rows, centroids, "exact", 4096 + 4 * len(centroids))
+    missed, share = far.distances > distances.max(), size / source.n_rows
+    if share * far.distances[missed].sum() <= 0.001 * data.weighted(distances).sum():
+        return None
+    weights = np.full(np.count_nonzero(missed), np.ceil(share * 2**20) / 2**20)
+    rows = np.concatenate([data.rows, far.rows[missed]])
+    return TrainingSet(data.space, rows, np.concatenate([data.counts, weights]), data.team)
+
+
+def _all_rows(data: TrainingSet, run: Run) -> np.ndarray:
+    """Of a sample with too few distinct rows. The copies are refilled from the whole input."""
+    return np.resize(data.space.points(data.rows), (run.size, data.space.dim))
 
 
 def _for_bits(data: TrainingSet, run: Run) -> np.ndarray:
     n, dim = data.n_rows, data.space.dim
+    if n <= run.size:
+        return _all_rows(data, run)
     sweeps = 0.0
     if dim <= flips.MOST_BITS and not isinstance(data.space, GappedSpace):
         sweeps = run.effort * min(SWEEPS, 3e5 / (n * (1 + run.size / 1024)))
@@ -61,6 +84,8 @@ def _for_bits(data: TrainingSet, run: Run) -> np.ndarray:
 
 def _for_reals(data: TrainingSet, run: Run) -> np.ndarray:
     n, dim = data.n_rows, data.space.dim
+    if n <= run.size:
+        return _all_rows(data, run)
     if dim == 1:
         return scalar.design(data, run)
     passes = run.allowed(max(1, REAL_PASSES * run.effort))

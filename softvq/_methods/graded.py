@@ -38,7 +38,7 @@ def design(data: TrainingSet, centroids: np.ndarray, run: Run, passes: int) -> n
         freed = heirs = cut = np.zeros(0, np.intp)
         if near is not None and progress < RELOCATE_UNTIL:
             binary = isinstance(space, BitSpace) and progress > 0.5
-            freed, heirs, cut = rebalance(data, cells, weights, means, errors, near, binary)
+            freed, heirs, cut = rebalance(data, cells, weights, means, errors, near, binary, done)
             moved = np.concatenate([freed, heirs, cut])
             before[moved], errors[freed] = means[moved], 0
         run.iterated(means, passes - done - 1)

@@ -12,8 +12,8 @@ import numpy as np
 
 from softvq._core import sums
 from softvq._core.cells import Cells
+from softvq._core.moves import cheapest_merges
 from softvq._core.principal import try_cuts
-from softvq._core.shaping import cheapest_merges
 from softvq._methods import hartigan, lbg
 from softvq._methods.relocate import NEIGHBOURS, relocate
 from softvq._methods.run import Run
@@ -33,8 +33,8 @@ def _equalise(data: TrainingSet, centroids: np.ndarray) -> np.ndarray:
     errors = np.zeros(size)
     weights, means = sums.means(data.view, cells, team, errors)
     crowded = np.flatnonzero(errors > errors.mean()).astype(np.int32)
-    every_row = int(np.diff(cells.starts).max())
-    gains, halves = try_cuts(data.view, cells, crowded, every_row, 10, False, team)
+    every_row = np.diff(cells.starts)[crowded]
+    gains, halves = try_cuts(data.view, cells, crowded, every_row, 0, 10, False, team)
     neighbours = data.space.neighbours(means, min(size, NEIGHBOURS), team)
     costs, partners = cheapest_merges(means, weights, neighbours, False, team)
     costs[errors >= errors.mean()] = np.inf

@@ -12,7 +12,8 @@ from softvq._core.bit_scorers import Hamming
 from softvq._core.pnn_queue import merge_until
 from softvq._core.pnn_rounds import merge_all
 from softvq._limits import MOST_PNN_ROWS
-from softvq._methods.run import Progress, Run
+from softvq._methods.run import Run
+from softvq._progress import Progress
 from softvq._sources.source import TrainingSet
 from softvq._spaces.bits import BitSpace, GappedSpace
 

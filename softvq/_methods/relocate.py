@@ -3,8 +3,8 @@
 import numpy as np
 
 from softvq._core.cells import Cells
+from softvq._core.moves import cheapest_merges, match_moves
 from softvq._core.principal import try_cuts
-from softvq._core.shaping import cheapest_merges, match_moves
 from softvq._sources.source import TrainingSet
 from softvq._spaces.bits import BitSpace
 
@@ -43,6 +43,7 @@ def rebalance(
     errors: np.ndarray,
     near: np.ndarray,
     binary: bool,
+    turn: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """`relocate` with gains from samples: in squared error or, if `binary`, in Hamming error."""
     # Try the cells with the most error, and the loosest others: two small clusters may share one.
@@ -50,12 +51,16 @@ def rebalance(
     large, others = np.split(by_error, [int(LARGE_SHARE * len(means)) + 2])
     looseness = errors[others] / np.where(weights > 0, weights, 1)[others]
     loose = others[np.argsort(-looseness, kind="stable")[: int(LOOSE_SHARE * len(means)) + 2]]
-    tried, sample = np.concatenate([large, loose]), SAMPLE * (2 if binary else 1)
-    gains, halves = try_cuts(data.view, cells, tried, sample, AXIS_ROUNDS, binary, data.team)
+    tried = np.concatenate([large, loose])
+    # A sample is at least an eighth of its cell, and another each turn, so few rows stay unseen.
+    counts = np.diff(cells.starts)[tried]
+    sizes = np.minimum(counts, np.maximum(counts // 8, SAMPLE * (2 if binary else 1)))
+    phase = turn * 0.381966 % 1
+    gains, halves = try_cuts(data.view, cells, tried, sizes, phase, AXIS_ROUNDS, binary, data.team)
     costs, partners = cheapest_merges(means, weights, near[:, :NEIGHBOURS], binary, data.team)
     if not binary:
         # Any cut gains one row's error by chance. Scaling up from a sample must not scale that.
-        gains -= errors[tried] * (1 / sample - 1 / np.maximum(np.diff(cells.starts)[tried], sample))
+        gains -= errors[tried] * (counts - sizes) / np.maximum(counts * sizes, 1)
     if isinstance(data.space, BitSpace):
         # Lean towards even cells: an index built on them scans fewer rows, at next to no cost.
         loads = np.clip(weights / weights.mean(), 0.5, 4)

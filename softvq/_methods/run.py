@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from softvq._progress import Progress
 from softvq._sources.source import Source
-
-Progress = Callable[[int, int], object]
 
 
 @dataclass
@@ -39,10 +38,11 @@ class Run:
         self.progress(self.n_iter, self.n_iter + remaining + 1)  # 1: the final assignment
 
     def first_centroids(self, source: Source) -> np.ndarray:
-        """The given start, or else distinct training rows at random."""
+        """The given start, or else distinct training rows, drawn by weight."""
         if self.start is not None:
             return self.start.copy()
         data = source.sample(max(8 * self.size, 2**14), self.rng)
-        chosen = self.rng.choice(data.n_rows, min(self.size, data.n_rows), replace=False)
+        chances = None if data.weights is None else data.weights / data.weight
+        chosen = self.rng.choice(data.n_rows, min(self.size, data.n_rows), False, chances)
         # If a sample has too few, the copies get no rows and are refilled.
         return data.space.points(data.rows[np.resize(chosen, self.size)])

@@ -11,7 +11,7 @@ from softvq._core.bit_scorers import Hamming
 from softvq._core.cells import Cells
 from softvq._core.shaping import extrapolate
 from softvq._methods import graded
-from softvq._methods.run import Progress
+from softvq._progress import Progress
 from softvq._sources.block import Block
 from softvq._sources.source import TrainingSet
 

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from softvq._core.rows import Rows
-from softvq._core.search import Scorer
+from softvq._core.scorer import Scorer
 from softvq._core.team import Team
 
 # How a search treats centroids: as they are; perhaps rounded, for speed; or as the codevectors

@@ -9,7 +9,8 @@ from softvq._core.bit_rows import BitRows, GappedRows
 from softvq._core.bit_scorers import Hamming, HammingByRow, Soft
 from softvq._core.packing import binarise
 from softvq._core.rows import Rows
-from softvq._core.search import Scorer, nearest
+from softvq._core.scorer import Scorer
+from softvq._core.search import nearest
 from softvq._core.team import Team
 from softvq._spaces.base import Precision, Space
 

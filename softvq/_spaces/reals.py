@@ -7,7 +7,8 @@ import numpy as np
 from softvq._core.real_rows import RealRows
 from softvq._core.real_scorer import Euclid
 from softvq._core.rows import Rows
-from softvq._core.search import Scorer, nearest
+from softvq._core.scorer import Scorer
+from softvq._core.search import nearest
 from softvq._core.team import Team
 from softvq._spaces.base import Precision, Space
 

@@ -1,11 +1,13 @@
 """From any input file to a Dataset; with a codebook, to one that it can encode."""
 
 from argparse import Namespace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+import softvq
 from softvq._formats.codes import read_array
 from softvq._formats.hexes import read_hexes
 from softvq._formats.pictures import read_picture
@@ -16,6 +18,13 @@ from softvq.cli._dataset import Dataset, fill_gaps, has_bits, ignores_gaps, pack
 from softvq.cli._options import reading
 
 _CHUNK = 2**20  # values looked at in one step
+
+
+def read_book(path: Path) -> Any:
+    book = softvq.load(path)
+    if isinstance(book, softvq.VocabularyTree):
+        raise ValueError(f"{path} holds a vocabulary tree; use it from Python, with softvq.load")
+    return book
 
 
 def read_dataset(args: Namespace, book: Any = None) -> Dataset:

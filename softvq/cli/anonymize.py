@@ -47,8 +47,8 @@ def run(args: Namespace) -> Figures:
     sizes = [args.k, *(k for k in others if k <= fewest)]
 
     start, reports = time.perf_counter(), {}
-    with progress("grouping") as advance:
-        for done, k in enumerate(sizes, 1):
+    for k in sizes:
+        with progress(f"grouping, k = {k}") as advance:
             release = anonymize(
                 frame,
                 k,
@@ -57,12 +57,11 @@ def run(args: Namespace) -> Figures:
                 keep=figures["kept"],
                 random_state=args.seed,
                 n_threads=args.threads,
+                progress=advance,
             )
-            reports[k] = release.report
-            if k == args.k:
-                columns = dict(release.table.items())
-            if advance:
-                advance(done, len(sizes))
+        reports[k] = release.report
+        if k == args.k:
+            columns = dict(release.table.items())
     figures |= {"method": args.method, "k": args.k, **dataclasses.asdict(reports[args.k])}
     figures["seconds"] = round(time.perf_counter() - start, 3)
 

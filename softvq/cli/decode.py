@@ -12,13 +12,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-import softvq
 from softvq._formats.codes import Codes, read_codes
 from softvq._formats.hexes import write_hexes
 from softvq._formats.pictures import write_picture
 from softvq._formats.source import FORMATS, format_by_name
 from softvq.cli import _blocks, _options
 from softvq.cli._dataset import has_bits
+from softvq.cli._inputs import read_book
 from softvq.cli._outputs import TABLE_ENDS, check_outputs, write_outputs
 from softvq.cli._report import Figures
 
@@ -36,7 +36,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Figures:
     ends = [".npy", *TABLE_ENDS, ".hex", ".fps", *FORMATS["picture"]]
     check_outputs([args.book, args.indices], args.output, ends)
-    book, start = softvq.load(args.book), time.perf_counter()
+    book, start = read_book(args.book), time.perf_counter()
     with _options.reading(args.indices, args) as source:
         codes = read_codes(source)
         if (outside := (codes.labels < 0) | (codes.labels >= len(book))).any():

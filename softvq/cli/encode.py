@@ -16,7 +16,7 @@ import softvq
 from softvq._formats.codes import Codes, write_codes
 from softvq.cli import _blocks, _options
 from softvq.cli._dataset import Dataset, has_bits, ignores_gaps
-from softvq.cli._inputs import read_dataset
+from softvq.cli._inputs import read_book, read_dataset
 from softvq.cli._outputs import TABLE_ENDS, check_outputs, write_outputs
 from softvq.cli._report import Figures, progress
 
@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> Figures:
     check_outputs([args.book, args.data], args.output, [".npy", *TABLE_ENDS])
-    book = softvq.load(args.book)
+    book = read_book(args.book)
     args.taken_as = "bits" if has_bits(book) else "numbers"
     data = read_dataset(args, book)
     encoder = _in_form_of(data, book, ignores_gaps(args, book)) if data.bits else book

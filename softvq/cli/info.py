@@ -8,13 +8,13 @@ examples:
 import platform
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 import softvq
 from softvq._threads import available_threads
 from softvq.cli._dataset import has_bits
+from softvq.cli._inputs import read_book
 from softvq.cli._report import Figures
 
 
@@ -31,7 +31,7 @@ def run(args: Namespace) -> Figures:
             "threads": available_threads(),
             **softvq.cpu_features(),
         }
-    book: Any = softvq.load(args.book)
+    book = read_book(args.book)
     packed = has_bits(book) and book.packed
     block = book.metadata.get("block")
     return {

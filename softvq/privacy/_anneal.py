@@ -9,6 +9,7 @@ import numpy as np
 
 from softvq._core.regroup import anneal_round
 from softvq._core.team import Team
+from softvq._progress import Progress
 from softvq.privacy._blocks import blocks
 
 SMALL_TABLE_WORK = 8e8  # offers × (columns + 20), about a second's worth
@@ -49,7 +50,13 @@ def _temperatures(
 
 
 def anneal(
-    points: np.ndarray, labels: np.ndarray, k: int, most: int, rng: np.random.Generator, team: Team
+    points: np.ndarray,
+    labels: np.ndarray,
+    k: int,
+    most: int,
+    rng: np.random.Generator,
+    team: Team,
+    progress: Progress,
 ) -> np.ndarray:
     """A partition no worse than `labels`, into at most `most` groups of `k` rows or more."""
     n_rows, offer_cost = len(points), points.shape[1] + 20
@@ -63,7 +70,8 @@ def anneal(
     block_groups = int(np.clip(BLOCK_WORK / 25 / offer_cost * len(errors) / n_rows, 16, 512))
 
     rows, best, least = np.arange(n_rows), labels, errors.sum()
-    for temperature in temperatures:
+    for done, temperature in enumerate(temperatures, 1):
+        progress(done, len(temperatures) + 2)  # before came the start; the report follows
         if least == 0 or len(errors) == 1:
             break
         # Lay the rows out by group, and the groups by block.

@@ -8,6 +8,7 @@ import numpy as np
 from softvq import FloatCodebook, FloatVQ
 from softvq._core.mdav import mdav
 from softvq._core.team import Team
+from softvq._progress import Progress, Reporter
 from softvq.privacy._anneal import anneal, moments
 from softvq.privacy._blocks import blocks
 from softvq.privacy._order import ranks
@@ -35,7 +36,7 @@ def _group_size(n_rows: int, k: int, most: int) -> int:
 
 
 def by_mdav(
-    points: np.ndarray, k: int, most: int, rng: np.random.Generator, team: Team
+    points: np.ndarray, k: int, most: int, rng: np.random.Generator, team: Team, progress: Progress
 ) -> np.ndarray:
     return mdav(points, np.array([0, len(points)]), _group_size(len(points), k, most), team)
 
@@ -56,10 +57,16 @@ def with_floor(points: np.ndarray, labels: np.ndarray, k: int, n_threads: int) -
 
 
 def by_codebook(
-    method: str, points: np.ndarray, k: int, most: int, rng: np.random.Generator, team: Team
+    method: str,
+    points: np.ndarray,
+    k: int,
+    most: int,
+    rng: np.random.Generator,
+    team: Team,
+    progress: Progress,
 ) -> np.ndarray:
     size = min(most, int(ranks(points.T).max()) + 1)
-    vq = FloatVQ(size, method=method, random_state=rng, n_threads=team.size)
+    vq = FloatVQ(size, method=method, random_state=rng, n_threads=team.size, progress=progress)
     return with_floor(points, vq.fit(points).labels_, k, team.size)
 
 
@@ -77,7 +84,7 @@ def _by_mdav_in_blocks(
 
 
 def by_annealing(
-    points: np.ndarray, k: int, most: int, rng: np.random.Generator, team: Team
+    points: np.ndarray, k: int, most: int, rng: np.random.Generator, team: Team, progress: Progress
 ) -> np.ndarray:
     distinct = ranks(points.T)
     copies = np.bincount(distinct)
@@ -87,9 +94,9 @@ def by_annealing(
         # When `n_clusters` binds, the best groups are far from equal in size, as in k-means.
         starts = [_by_mdav_in_blocks(points, k, most, rng, team)]
         if most <= max(BLOCK_GROUPS, START_WORK / len(points) / (points.shape[1] + 4)):
-            starts.append(by_codebook("auto", points, k, most, rng, team))
+            starts.append(by_codebook("auto", points, k, most, rng, team, Reporter(False)))
         start = min(starts, key=lambda labels: moments(points, labels)[1].sum())
-        return anneal(points, start, k, most, rng, team)
+        return anneal(points, start, k, most, rng, team, progress)
 
     # A common row takes part with 2k - 1 copies: a group, and all that another could borrow.
     # The rest are a group of their own, or their groups would crowd out every other neighbour.
@@ -102,7 +109,7 @@ def by_annealing(
     most = len(points) // k
     labels = distinct + most
     labels[active] = anneal(
-        points, _by_mdav_in_blocks(points, k, most, rng, team), k, most, rng, team
+        points, _by_mdav_in_blocks(points, k, most, rng, team), k, most, rng, team, progress
     )
     return np.unique(labels, return_inverse=True)[1]
 

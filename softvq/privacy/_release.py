@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from softvq import _checks
+from softvq._progress import Reporter
 from softvq._threads import team_of
 from softvq.privacy._columns import Column, standardised
 from softvq.privacy._grouping import METHODS, check_size
@@ -44,6 +45,7 @@ def anonymize(
     drop: Any = (),
     random_state: Any = 0,
     n_threads: int | None = None,
+    progress: Any = False,
 ) -> Release:
     """Replace each record by the mean of a group of at least `k` similar records.
 
@@ -68,6 +70,8 @@ def anonymize(
         It need not be secret.
     n_threads : int, optional
         By default, the CPUs this process may use.
+    progress : bool or callable, default=False
+        True shows a bar. A callable gets (done, total).
 
     Returns
     -------
@@ -84,6 +88,7 @@ def anonymize(
     if n_clusters is not None:
         n_clusters = _checks.integer("n_clusters", n_clusters, 1)
     rng, team = _checks.generator(random_state), team_of(n_threads)
+    reporter = Reporter(progress)
     source = as_table(table)
     numbers, kept = take_apart(source, keep, drop, k)
     most = min(source.n_rows // k, n_clusters or source.n_rows)
@@ -96,7 +101,7 @@ def anonymize(
     columns = [Column(numbers.pop(at)[order]) for at in places]
     points = standardised(columns, [column.values for column in columns])
     with team:
-        groups = group(points, k, most, rng, team)
+        groups = group(points, k, most, rng, team, reporter)
 
     # Groups are counted on the values to be published; any that coincide become one.
     vectors = [column.released(groups) for column in columns]
@@ -113,8 +118,6 @@ def anonymize(
     released = {at: vector[shown] for at, vector in zip(places, vectors, strict=True)}
     groups_of_input = np.empty_like(groups)
     groups_of_input[order] = groups
-    return Release(
-        source.assemble(released, kept, order[rows]),
-        groups_of_input,
-        assess(columns, points, vectors, groups, k, team.size),
-    )
+    report = assess(columns, points, vectors, groups, k, team.size)
+    reporter.finish()
+    return Release(source.assemble(released, kept, order[rows]), groups_of_input, report)

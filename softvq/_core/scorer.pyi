@@ -1,0 +1,3 @@
+class Scorer:
+    @property
+    def size(self) -> int: ...
