@@ -57,6 +57,10 @@ class Codebook(ABC):
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_scorers": {}}
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Dask unpickles arrays in place, at any address, and the kernels need them aligned.
+        vars(self).update(state, _codevectors=np.require(state["_codevectors"], None, "A"))
+
     def __len__(self) -> int:
         return len(self._codevectors)
 

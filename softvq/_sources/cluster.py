@@ -36,6 +36,8 @@ def _on_chunk(
     chunk_weights: np.ndarray | None,
 ) -> Result:
     form, scale, task, args = job
+    # An array that came over the wire may lie at any address, and the kernels need it aligned.
+    args = tuple(np.require(a, None, "A") if isinstance(a, np.ndarray) else a for a in args)
     weights = scale.part(chunk_weights) if scale else None
     # One thread a task: Dask already runs as many tasks as the worker has threads.
     return Stream(form, Table(chunk, first=first), weights, Team(1)).gather(task, *args)
