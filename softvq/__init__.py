@@ -3,17 +3,16 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from softvq._codebooks.binary import BinaryCodebook
-from softvq._codebooks.real import FloatCodebook
-from softvq._core.cpu import cpu_features
-from softvq._estimators.binary import BinaryVQ
-from softvq._estimators.real import FloatVQ
-from softvq._estimators.tree import VocabularyTree
-from softvq._linkage import linkage
-from softvq._loading import load
-
 if TYPE_CHECKING:
     from softvq import images, interop, plot, privacy
+    from softvq._codebooks.binary import BinaryCodebook
+    from softvq._codebooks.real import FloatCodebook
+    from softvq._core.cpu import cpu_features
+    from softvq._estimators.binary import BinaryVQ
+    from softvq._estimators.real import FloatVQ
+    from softvq._estimators.tree import VocabularyTree
+    from softvq._linkage import linkage
+    from softvq._loading import load
 
 __version__ = "0.1.0"
 
@@ -32,8 +31,26 @@ __all__ = [
     "privacy",
 ]
 
+# Every name loads on first use, so that a program pays only for what it calls.
+_HOMES = {
+    "BinaryCodebook": "_codebooks.binary",
+    "BinaryVQ": "_estimators.binary",
+    "FloatCodebook": "_codebooks.real",
+    "FloatVQ": "_estimators.real",
+    "VocabularyTree": "_estimators.tree",
+    "cpu_features": "_core.cpu",
+    "linkage": "_linkage",
+    "load": "_loading",
+}
+
 
 def __getattr__(name: str) -> Any:
-    if name in __all__:  # the submodules load on first use, to keep the import quick
-        return importlib.import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    module = importlib.import_module(f"{__name__}.{_HOMES.get(name, name)}")
+    globals()[name] = getattr(module, name) if name in _HOMES else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

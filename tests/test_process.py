@@ -34,7 +34,7 @@ def run(code):
 def test_the_library_needs_only_numpy():
     loaded = run("""
         import sys
-        before = set(sys.modules)
+        from softvq import *
         softvq.BinaryVQ(2, progress=True).fit(np.eye(4)), softvq.privacy.anonymize(np.eye(6), 2)
         print(*{name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names)
     """)

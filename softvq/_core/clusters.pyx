@@ -36,6 +36,7 @@ cdef class Clusters(Job):
             if self.weights[i] != 1:
                 for c in range(self.rows.width):
                     self.sums[i, c] *= self.weights[i]
+                PyErr_CheckSignals()
         return 0
 
     cdef void merge(self, Py_ssize_t a, Py_ssize_t b, double cost) noexcept nogil:

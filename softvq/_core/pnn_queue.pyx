@@ -5,6 +5,7 @@ cluster is measured against all others. A cluster's partner is sought among high
 that partner changes, the old cost stays as a lower bound until it is the least of all.
 """
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
@@ -153,6 +154,7 @@ def merge_until(Rows rows, order, Py_ssize_t size, bint binary, bint gapped, Tea
     job.scratch = Scratch(team.size, 12 * STRETCH + rows.width // 8)
     for i in range(n):
         job.binarise(i)
+        PyErr_CheckSignals()
     team.run(job, n, n * job.pair_time())
     # The last cluster has no higher partner and so never wins: it also fills the spare leaves.
     winners = np.full(2 * leaves, n - 1, np.int32)

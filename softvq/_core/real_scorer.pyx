@@ -1,5 +1,6 @@
 """The scorer for real rows: a float32 product nominates, float64 differences decide."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
@@ -51,6 +52,7 @@ cdef class Euclid(Scorer):
         self.codes = np.empty((self.size, self.dim + 1), np.float32)
         for j in range(self.size):
             self.fill(j, &self.centroids[j, 0], 1)
+            PyErr_CheckSignals()
 
     cdef void fill(self, Py_ssize_t j, const double* sums, double weight) noexcept nogil:
         """Make code j the mean of a cluster: -2 c, then |c|^2."""

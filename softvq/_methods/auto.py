@@ -14,7 +14,7 @@ from softvq._sources.source import Source, TrainingSet
 from softvq._spaces.base import Space
 from softvq._spaces.bits import BitSpace, GappedSpace
 
-ROWS_PER_CODEVECTOR = 1024
+ROWS_PER_CODEVECTOR = 2048
 FEWEST_SAMPLED = 2**19
 SAMPLE_BYTES = 2**28
 BIT_PASSES, REAL_PASSES, SWEEPS = 15, 20, 32

@@ -51,11 +51,11 @@ class BitSpace(Space):
         if binary and size * self.dim > MOST_SPREAD:
             return "popcount"
         hamming, dot, sparse = cpu.costs()
-        met = listed or size
+        met = listed or size  # costs are nanoseconds a row; the constants are for reading it
         spreading = self.dim * size / len(rows)  # a binary codebook must first become bytes
-        costs: dict[Path, float] = {"bytes": met * self.words * dot + binary * spreading}
+        costs: dict[Path, float] = {"bytes": (met * dot + 2) * self.words + binary * spreading}
         if binary:
-            costs["popcount"] = met * self.words * hamming
+            costs["popcount"] = (met * hamming + 0.5) * self.words
         if self.words >= 4:
             adding = (set_bits(rows) + 8) * (size + 127 & -128) * sparse
             costs["sparse"] = adding + 1.5 * self.words + (0.5 + binary) * spreading

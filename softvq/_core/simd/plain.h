@@ -20,14 +20,16 @@ INLINE void transpose(const uint32_t *const *rows, int words, int lanes, uint32_
 /* From tile[word][LANES] to tile[8 * word + j][LANES], each entry four bytes of 0 or 1 in the
  * order of WEIGHT_INDEX */
 INLINE void expand(int words, int lanes, uint32_t *tile) {
-    for (int w = words - 1; w >= 0; w--) /* backwards, as it grows in place */
-        for (int g = 0; g < lanes; g += 16) {
-            uint32_t x[16];
-            memcpy(x, tile + w * LANES + g, sizeof x);
-            for (int j = 0; j < 8; j++)
-                for (int i = 0; i < 16; i++)
-                    tile[(8 * w + j) * LANES + g + i] = x[i] >> j & 0x01010101;
+    for (ptrdiff_t w = words - 1; w >= 0; w--) { /* backwards, as it grows in place */
+        uint32_t x[LANES];
+        int width = whole_groups(lanes);
+        memcpy(x, tile + w * LANES, sizeof x);
+        for (int j = 0; j < 8; j++) {
+            uint32_t *out = tile + (8 * w + j) * LANES;
+            for (int i = 0; i < width; i++) out[i] = x[i] >> j & 0x01010101;
+            UNJAMMED();
         }
+    }
 }
 
 /* A weight that a byte counter can add, or 0. */
