@@ -39,7 +39,7 @@ def design(source: Source, run: Run) -> np.ndarray:
         if run.allowed(1):
             centroids = _for_reals(data, run)
     if run.start is not None:
-        centroids = _better(data, centroids, run.start)
+        centroids = _best(data, centroids, run.start)
     del data
     # Passes over all rows remove what is particular to a sample; more if memory kept it small.
     passes = int(np.clip(2 * ROWS_PER_CODEVECTOR * run.size / size - 1, 1, 12)) if sampled else 0
@@ -89,23 +89,24 @@ def _for_reals(data: TrainingSet, run: Run) -> np.ndarray:
     if dim == 1:
         return scalar.design(data, run)
     passes = run.allowed(max(1, REAL_PASSES * run.effort))
-    centroids = graded.design(data, run.first_centroids(data), run, passes)
+    found = [graded.design(data, run.first_centroids(data), run, passes)]
     if run.size == 1:
-        return centroids
+        return found[0]
     # PNN falls into other traps than the passes do, so where it is cheap it gets a try.
     if run.start is None and n * n * (dim + 8) <= 1e9 * run.effort and n <= MOST_PNN_ROWS:
         labels = pnn.partition(data, np.arange(n), run.size, False, lambda done, total: None)
         merged = data.means(labels, run.size)
         for _ in range(3):
             merged = gla.codebook_step(data, merged, data.step(merged, "exact"), "exact")
-        centroids = _better(data, centroids, merged)
-    # One row moves a centroid too little to matter in large cells.
-    if n <= 256 * run.size * run.effort:
-        sweeps = run.allowed(run.effort * np.clip(4e8 / (n * (dim + 40)), 6, SWEEPS))
-        if sweeps:
-            centroids = _better(data, hartigan.improve(data, centroids, run, sweeps), centroids)
-    return centroids
+        found = [*found, merged] if run.effort >= 2 else [_best(data, *found, merged)]
+    if n <= 256 * run.size * run.effort:  # in larger cells, one row moves a centroid too little
+        for centroids in found.copy():
+            if sweeps := run.allowed(run.effort * np.clip(4e8 / (n * (dim + 40)), 6, SWEEPS)):
+                found.append(hartigan.improve(data, centroids, run, sweeps))
+    return _best(data, *found)
 
 
-def _better(data: TrainingSet, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return min(a, b, key=lambda centroids: data.weighted(data.nearest(centroids, "final")[1]).sum())
+def _best(data: TrainingSet, *candidates: np.ndarray) -> np.ndarray:
+    if len(candidates) == 1:
+        return candidates[0]
+    return min(candidates, key=lambda c: data.weighted(data.nearest(c, "final")[1]).sum())
