@@ -17,7 +17,7 @@ from softvq._spaces.bits import BitSpace, GappedSpace
 ROWS_PER_CODEVECTOR = 2048
 FEWEST_SAMPLED = 2**19
 SAMPLE_BYTES = 2**28
-BIT_PASSES, REAL_PASSES, SWEEPS = 15, 20, 32
+BIT_PASSES, REAL_PASSES, SWEEPS = 16, 20, 32
 
 
 def sample_size(space: Space, run: Run) -> int:

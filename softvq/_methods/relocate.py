@@ -64,6 +64,6 @@ def rebalance(
     if isinstance(data.space, BitSpace):
         # Lean towards even cells: an index built on them scans fewer rows, at next to no cost.
         loads = np.clip(weights / weights.mean(), 0.5, 4)
-        gains *= np.sqrt(loads[tried])
-        costs *= np.sqrt(loads + loads[partners])
+        gains *= loads[tried]
+        costs *= 0.7 * (loads + loads[partners])
     return relocate(means, weights, tried, gains, halves, costs, partners)
