@@ -58,7 +58,7 @@ def test_fit_against_all(race, bits):
 def test_threads(race, bits):
     rows, size = bits
     two = race.ours(lambda: trained(rows, size, n_threads=2))
-    one = race.against("one thread", lambda: trained(rows, size, n_threads=1))
+    one = race.against("one thread", lambda: trained(rows, size, n_threads=1), 8)
     assert np.array_equal(one.cluster_centers_, two.cluster_centers_)
 
 

@@ -16,6 +16,7 @@ class Soft(Scorer):
         centroids: np.ndarray,
         team: Team,
         *,
+        binary: bool = False,
         gapped: bool = False,
         exact: bool = False,
         sparse: bool = False,

@@ -90,9 +90,9 @@ cdef class Soft(Scorer):
 
     For a row x of bits, |x - c|^2 = |c|^2 + the sum of 1 - 2c over the set bits. With gaps, it is
     the sum of (1 - c)^2 over the known ones and of c^2 over the known zeros. These slopes are
-    rounded to LEVELS steps a unit, which is exact for binary centroids. With `exact`, close calls
-    are decided by slopes in steps of 2**-32. With `sparse`, the same scores come from adding up
-    the codebook's columns at a row's set bits.
+    rounded to LEVELS steps a unit, which is exact if `binary` rounds the centroids first. With
+    `exact`, close calls are decided by slopes in steps of 2**-32. With `sparse`, the same scores
+    come from adding up the codebook's columns at a row's set bits.
     """
 
     cdef int words, dim
@@ -105,7 +105,9 @@ cdef class Soft(Scorer):
     cdef int32_t[:, ::1] short_codes  # for `best_short`, or None
     cdef int64_t margin
 
-    def __init__(self, centroids, Team team, *, gapped=False, exact=False, sparse=False):
+    def __init__(
+        self, centroids, Team team, *, binary=False, gapped=False, exact=False, sparse=False
+    ):
         cdef Py_ssize_t size = len(centroids), padded = size + COLUMN_BLOCK - 1 & -COLUMN_BLOCK
         cdef Rounding job = Rounding()
         self.dim, self.gapped = centroids.shape[1], gapped
@@ -124,8 +126,8 @@ cdef class Soft(Scorer):
         self.short_codes = None
         if self.dim <= 16 and not (exact or gapped or sparse) and self.k.best_short != NULL:
             self.short_codes = np.empty((size, 5), np.int32)
-        job.scorer, job.centroids = self, centroids
-        job.scratch = Scratch(team.size, 9 * 32 * self.words)
+        job.scorer, job.centroids, job.binary = self, centroids, binary
+        job.scratch = Scratch(team.size, 17 * 32 * self.words)
         team.run(job, size, 32 * self.words)
         if exact:
             errors = fine[:, 32 * self.words + 1:32 * self.words + 3].max(axis=0).sum()
@@ -231,8 +233,16 @@ cdef class Rounding(Job):
     cdef Soft scorer
     cdef const double[:, ::1] centroids
     cdef Scratch scratch
+    cdef bint binary
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
-        cdef Py_ssize_t j
+        cdef double* bits = <double*>self.scratch.of(worker)
+        cdef const double* centroid
+        cdef Py_ssize_t j, b
         for j in range(start, stop):
-            self.scorer.fill(j, &self.centroids[j, 0], <double*>self.scratch.of(worker))
+            centroid = &self.centroids[j, 0]
+            if self.binary:
+                for b in range(self.scorer.dim):
+                    bits[b] = 1.0 if centroid[b] > 0.5 else 0.0
+                centroid = bits
+            self.scorer.fill(j, centroid, bits + 32 * self.scorer.words)

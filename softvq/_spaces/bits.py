@@ -76,10 +76,11 @@ class BitSpace(Space):
         rows: np.ndarray,
         listed: int = 0,
     ) -> Scorer:
-        path = self.path(len(centroids), rows, precision == "final", listed)
-        if precision == "final":
+        binary, exact = precision == "final", precision == "exact"
+        path = self.path(len(centroids), rows, binary, listed)
+        if path in ("popcount", "by row"):
             return self.binary_scorer(binarise(centroids, team), path, team)
-        return Soft(centroids, team, exact=precision == "exact", sparse=path == "sparse")
+        return Soft(centroids, team, binary=binary, exact=exact, sparse=path == "sparse")
 
     def points(self, rows: np.ndarray) -> np.ndarray:
         return unpack(rows, self.dim).astype(float)
@@ -119,8 +120,8 @@ class GappedSpace(BitSpace):
         rows: np.ndarray,
         listed: int = 0,
     ) -> Scorer:
-        centroids = self.snap(centroids) if precision == "final" else centroids
-        return Soft(centroids, team, gapped=True, exact=precision == "exact")
+        binary, exact = precision == "final", precision == "exact"
+        return Soft(centroids, team, binary=binary, gapped=True, exact=exact)
 
     def means(self, weights: np.ndarray, sums: np.ndarray) -> np.ndarray:
         ones = sums[:, : self.dim]
