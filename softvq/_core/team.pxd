@@ -14,12 +14,13 @@ cdef class Team:
     cdef list threads
     cdef void** bells
     cdef int64_t[::1] asleep
+    cdef int64_t[:, ::1] cursors
     cdef void* job
     cdef double unshared
-    cdef int64_t count, grain, cursor, serial, inside, is_open, dismissed
+    cdef int64_t count, grain, serial, inside, is_open, dismissed
 
     cdef int run(self, Job job, Py_ssize_t count, double cost) except -1
     cdef int hire(self) except -1
     cdef void ring(self) noexcept nogil
-    cdef bint take(self, int worker) noexcept nogil
+    cdef void share(self, int worker, int64_t* period) noexcept nogil
     cdef void serve(self, int worker) noexcept nogil

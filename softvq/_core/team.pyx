@@ -91,7 +91,8 @@ cdef class Team:
         cdef double total = count * cost
         cdef double task = LONGEST_TASK
         cdef bint shared = total > WORTH_SHARING and self.bells != NULL and not self.dismissed
-        cdef int64_t period = svq_nanoseconds() // SIGNAL_PERIOD
+        cdef int worker
+        cdef int64_t start = 0, period = svq_nanoseconds() // SIGNAL_PERIOD
         if self.size > 1 and count > 1 and self.bells == NULL and total > WORTH_SHARING:
             self.unshared += total
             if self.unshared > WORTH_HIRING:
@@ -99,20 +100,23 @@ cdef class Team:
                 shared = True
         if shared:
             task = min(task, max(SHORTEST_TASK, total / (TASKS_EACH * self.size)))
-        self.job, self.count, self.cursor = <void*>job, count, 0
+        self.job, self.count = <void*>job, count
         self.grain = <int64_t>max(1.0, task / max(cost, 0.01))
-        if shared:
-            svq_swap(&self.is_open, 1)
-            self.ring()
         with nogil:
-            while self.take(0) and not interrupted_lately(job, &period):
-                pass
             if shared:
+                for worker in range(self.size):
+                    self.cursors[worker, 0] = count * worker // self.size
+                svq_swap(&self.is_open, 1)
+                self.ring()
+                self.share(0, &period)
                 # The job's memory is the caller's: nobody may still be in it when we return.
-                svq_swap(&self.cursor, count)
                 svq_swap(&self.is_open, 0)
                 while svq_load(&self.inside):
                     interrupted_lately(job, &period)
+            else:
+                while start < count and not (start and interrupted_lately(job, &period)):
+                    job.run(start, min(start + self.grain, count), 0)
+                    start += self.grain
         if job.stopping:
             raise job.interruption
         return PyErr_CheckSignals()
@@ -120,6 +124,7 @@ cdef class Team:
     cdef int hire(self) except -1:
         cdef int worker
         self.asleep = np.zeros(self.size, np.int64)
+        self.cursors = np.zeros((self.size, 16), np.int64)  # 16: a cache line apart
         self.bells = <void**>calloc(self.size, sizeof(void*))
         if self.bells == NULL:
             raise MemoryError
@@ -143,11 +148,22 @@ cdef class Team:
             if svq_swap(&self.asleep[worker], 0):
                 PyThread_release_lock(self.bells[worker])
 
-    cdef bint take(self, int worker) noexcept nogil:
-        cdef int64_t start = svq_add(&self.cursor, self.grain)
-        if start < self.count:
-            (<Job>self.job).run(start, min(start + self.grain, self.count), worker)
-        return start + self.grain < self.count
+    cdef void share(self, int worker, int64_t* period) noexcept nogil:
+        # Each starts on a stripe of its own, whose data the last job may have left in its cache,
+        # and then helps with the others.
+        cdef int64_t start, end
+        cdef int turn, stripe
+        for turn in range(self.size):
+            stripe = (worker + turn) % self.size
+            end = self.count * (stripe + 1) // self.size
+            while svq_load(&self.cursors[stripe, 0]) < end:
+                if worker == 0:
+                    interrupted_lately(<Job>self.job, period)
+                if svq_load(&(<Job>self.job).stopping):
+                    return
+                start = svq_add(&self.cursors[stripe, 0], self.grain)
+                if start < end:
+                    (<Job>self.job).run(start, min(start + self.grain, end), worker)
 
     def _work(self, int worker):
         with nogil:
@@ -161,8 +177,7 @@ cdef class Team:
                 seen, spins = svq_load(&self.serial), 0
                 svq_add(&self.inside, 1)
                 if svq_load(&self.is_open):
-                    while self.take(worker):
-                        pass
+                    self.share(worker, NULL)
                 svq_add(&self.inside, -1)
             elif spins < SPINS:
                 spins += 1
