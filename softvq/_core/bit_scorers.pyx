@@ -29,7 +29,7 @@ cdef class Hamming(Scorer):
 
     def __init__(self, codes):
         self.codes, self.words = codes, codes.shape[1]
-        self.prepare(len(codes), 32 * self.words)
+        self.prepare(len(codes), 2 * 32 * self.words)  # half of it is room for a handicap
         self.room, self.cost = LANES * 8 * self.words, self.words * self.k.hamming_cost
 
     cdef void load(self, Work* work) noexcept nogil:

@@ -56,6 +56,8 @@ def design(data: TrainingSet, centroids: np.ndarray, run: Run, passes: int) -> n
         lists[freed] = lists[heirs]
         lists[cut, -1] = freed
         penalties = handicaps(cells, weights, errors, progress) if curve is not None else None
+        if run.binary and penalties is not None:  # whole bits are all that every path can add
+            penalties = np.ceil(penalties)
         precision: Precision = "final" if run.binary or progress == 1 else "rough"
         scorer = space.scorer(centroids, precision, team, data.rows, lists.shape[1])
         labels = search.nearest_listed(scorer, data.view, cells, lists, team, handicaps=penalties)
