@@ -30,6 +30,8 @@ def design(data: TrainingSet, centroids: np.ndarray, run: Run, passes: int) -> n
     labels = data.nearest(centroids, "final", measure=False)[0]
     cells = Cells(labels, size, team)
     before, spare, near = centroids, None, None  # `spare` is a matrix to write over
+    # Balanced bits do better from a harder start; with sparse ones it would bloat a few cells.
+    head_start = 0.25 if abs(centroids.mean() - 0.5) < 0.1 else 0
     for done in range(passes):
         progress = min(1, done / max(1, passes - 2))  # the last passes are plain ones
         errors = np.zeros(size)
@@ -44,7 +46,7 @@ def design(data: TrainingSet, centroids: np.ndarray, run: Run, passes: int) -> n
         run.iterated(means, passes - done - 1)
         if done == passes - 1:
             break
-        curve = hardening(space, 1 if run.binary else progress)
+        curve = hardening(space, 1 if run.binary else head_start + (1 - head_start) * progress)
         momentum = MOMENTUM if done and progress < 1 else 0
         centroids = spare = extrapolate(means, before, momentum, curve, team)
         before = means
