@@ -131,6 +131,13 @@ def test_split_follows_its_twin_where_the_axes_are_clear(rng):
     np.testing.assert_allclose(np.sort(found, 0), np.sort(split.split(rows, 10, False, weights), 0))
 
 
+def test_split_finds_the_longest_of_several_long_axes(rng):
+    rows = rng.normal(size=(5000, 12)) * [1, 0.85, 0.8, *[0.5] * 4, *[0.01] * 5]
+    halves = FloatVQ(2, "split").fit(rows).cluster_centers_
+    across, axis = halves[0] - halves[1], np.linalg.eigh(np.cov(rows.T))[1][:, -1]
+    assert abs(across @ axis) > 0.99 * np.linalg.norm(across)
+
+
 @pytest.mark.parametrize("centroids", ["soft", "binary"])
 @pytest.mark.parametrize("method", ["sa", "pnn", "split"])
 @pytest.mark.parametrize("dim", [16, 80])

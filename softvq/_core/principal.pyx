@@ -74,7 +74,7 @@ cdef class Cutter(Job):
     cdef Rows rows
     cdef Scratch scratch
     cdef int rounds
-    cdef double tolerance
+    cdef double tolerance, shift
     cdef bint binary
 
     cdef int prepare(self, Rows rows, Py_ssize_t longest, Team team) except -1:
@@ -91,7 +91,7 @@ cdef class Cutter(Job):
         )
         cell.weight = self.rows.total(ids, n, cell.whole)
         self.rows.mean(cell.whole, cell.weight, mean)
-        self.find_axis(ids, n, mean, mean + width, cell.places, cell.places + n, worker)
+        self.find_axis(ids, n, mean, mean + width, &cell, worker)
         sort_by(cell.places, ids, n, cell.places + n)
         return cell
 
@@ -105,21 +105,31 @@ cdef class Cutter(Job):
         return self.rows.merge_cost(cell.left, taken, cell.right, cell.weight - taken)
 
     cdef void find_axis(
-        self, const int32_t* ids, Py_ssize_t n, const double* mean, double* axis, double* places,
-        double* times, int worker,
+        self, const int32_t* ids, Py_ssize_t n, const double* mean, double* axis, Cell* cell,
+        int worker,
     ) noexcept nogil:
-        """Power iteration, which leaves the rows' places along the axis."""
+        """Power iteration, which leaves the rows' places along the axis.
+
+        Once the short axes have died away, a share of the longest, `shift`, is taken off every
+        eigenvalue. That widens the ratio between those that are left.
+        """
         cdef uint64_t state = n
-        cdef double largest, length, spread, before = 0
+        cdef double* places = cell.places
+        cdef double* times = places + n
+        cdef double* pull = cell.left
+        cdef double largest, length, spread, before = 0, shift
         cdef Py_ssize_t i
+        cdef int turn
         for i in range(n):
             times[i] = self.rows.weight(ids[i]) * (random_unit(&state) - 0.5)
-        for _ in range(self.rounds):
+        for turn in range(self.rounds):
             if n * self.rows.width > LONG and self.interrupted(worker):
                 return
-            self.rows.combine(ids, n, times, mean, axis)
-            largest = length = spread = 0
+            self.rows.combine(ids, n, times, mean, pull)
+            largest = spread = 0
+            shift = self.shift * before if turn >= 3 else 0
             for i in range(self.rows.dim):
+                axis[i] = pull[i] - shift * axis[i]
                 largest = max(largest, fabs(axis[i]))
             largest = 2.0**30 / largest if largest > 1e-290 else 0
             for i in range(self.rows.dim):
@@ -234,7 +244,7 @@ def split_until(Rows rows, Py_ssize_t size, bint binary, Team team, progress):
     cdef Py_ssize_t nodes = 1, made, node, child, total, i
     cdef Py_ssize_t[::1] children = np.zeros(2 * rows.size, np.intp)  # the first of two, or 0
     job.prepare(rows, rows.size, team)
-    job.binary, job.rounds, job.tolerance = binary, 50, 1e-3
+    job.binary, job.rounds, job.tolerance, job.shift = binary, 50, 2e-3, 0.45
     job.order = np.arange(rows.size, dtype=np.int32)
     job.spans, job.gains = np.zeros((2 * rows.size, 3), np.intp), np.empty(2 * rows.size)
     job.spans[0, 1] = rows.size
