@@ -87,6 +87,21 @@ static void check_selection(const Kernels *k, int lanes, int n) {
     expect(!memcmp(distances[0], distances[1], 128), k, "hamming_bytes", 1 + n % 8);
 }
 
+static void check_short(const Kernels *k, int dim, int size) {
+    static double centroids[CODES * 16], cells[2][CODES * 17];
+    static int16_t tables[2][SHORT_TABLE * SHORT_BLOCK];
+    const Kernels *both[2] = {k, svq_tables[0]};
+    uint32_t x[LANES];
+    for (int i = 0; i < size * dim; i++) centroids[i] = rand() % 1001 / 1000.0;
+    for (int i = 0; i < LANES; i++) x[i] = luck() >> (32 - dim);
+    memset(tables, 0, sizeof tables), memset(cells, 0, sizeof cells);
+    for (int t = 0; t < 2; t++) {
+        both[t]->short_tables(centroids, size, dim, size % 2, tables[t]);
+        both[t]->short_step(x, NULL, LANES, tables[t], size, cells[t], cells[t] + 16 * size);
+    }
+    expect(!memcmp(cells[0], cells[1], sizeof cells[0]), k, "short_step", 1);
+}
+
 /* The arguments name tables that must be usable. */
 int main(int argc, char **argv) {
     int found = 0;
@@ -102,6 +117,7 @@ int main(int argc, char **argv) {
             check_bits(*table, words, lanes, n);
             check_reals(*table, words, lanes, n);
             check_selection(*table, lanes, n);
+            check_short(*table, 1 + round % 16, n);
         }
         printf("checked %s\n", (*table)->name);
     }

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from benchmarks.reference.search import distances
 from softvq import cpu_features
-from softvq._core import search, sums
+from softvq._core import search, short, sums
 from softvq._core.bit_scorers import Soft
 from softvq._core.cells import Cells
 from softvq._core.distinct import collapse
@@ -101,11 +101,29 @@ def test_listed_search_with_rounded_centroids(sparse, rng, dim, n, size, density
     np.testing.assert_array_equal(labels[:, 0], lists[cell, listed.argmin(1)][cells.order])
 
 
-@given(seeds, st.integers(1, 18), row_counts, sizes)
-def test_short_rows_with_rounded_centroids(rng, dim, n, size):
-    rows, centroids, team = rng.random((n, dim)) < 0.5, rng.random((size, dim)), Team(1)
-    found = search.nearest(Soft(centroids, team), BitSpace(dim).view(words(rows)), team, 1, True)
-    assert_best(found, rounded_scores(rows, centroids) / 127, 1)
+@pytest.mark.parametrize("binary", [False, True])
+@given(seeds, st.integers(1, 16), st.integers(1, 2500), st.integers(1, 600), st.booleans(), threads)
+def test_a_pass_over_short_rows(binary, rng, dim, n, size, weighted, n_threads):
+    rows, centroids = rng.random((n, dim)) < 0.5, rng.uniform(-1, 2, (size, dim)).clip(0, 1)
+    weights = rng.integers(9, size=n) / 4 if weighted else None
+    with Team(n_threads) as team:
+        totals, found = short.step(
+            BitSpace(dim).view(words(rows), weights), centroids, binary, team
+        )
+    labels = rounded_scores(rows, centroids.round() if binary else centroids).argmin(1)
+    members = (labels == np.arange(size)[:, None]) * (weights if weighted else 1.0)
+    np.testing.assert_array_equal(totals, members.sum(1))
+    np.testing.assert_array_equal(found[:, :dim], members @ rows)
+
+
+def test_short_rows_at_the_ends_of_the_range_on_threads():
+    rows = np.unpackbits(np.arange(2**16, dtype=np.uint16).view(np.uint8)).reshape(-1, 16)
+    for values in ([0], [1], [0.0019, 0], [1, 0.9981], [0.99, 0.998, 0.994]):
+        centroids = np.repeat(np.array(values, float)[:, None], 16, axis=1)
+        with Team(3) as team:
+            totals = short.step(BitSpace(16).view(words(rows)), centroids, False, team)[0]
+        labels = rounded_scores(rows, centroids).argmin(1)
+        np.testing.assert_array_equal(totals, np.bincount(labels, minlength=len(values)))
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

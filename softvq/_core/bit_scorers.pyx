@@ -102,7 +102,6 @@ cdef class Soft(Scorer):
     cdef int32_t* bias
     cdef Py_ssize_t padded
     cdef double[:, ::1] fine  # the slopes, then the constant and the sums of the rounding errors
-    cdef int32_t[:, ::1] short_codes  # for `best_short`, or None
     cdef int64_t margin
 
     def __init__(
@@ -123,9 +122,6 @@ cdef class Soft(Scorer):
         self.padded, self.bias = padded, <int32_t*>self.store.of(0)
         self.weights = <int8_t*>(self.bias + padded)
         self.fine = fine = np.empty((size, 32 * self.words + 8)) if exact else None
-        self.short_codes = None
-        if self.dim <= 16 and not (exact or gapped or sparse) and self.k.best_short != NULL:
-            self.short_codes = np.empty((size, 5), np.int32)
         job.scorer, job.centroids, job.binary = self, centroids, binary
         job.scratch = Scratch(team.size, 17 * 32 * self.words)
         team.run(job, size, 32 * self.words)
@@ -158,11 +154,6 @@ cdef class Soft(Scorer):
             for b in range(0, width, 32):
                 for i in range(32):
                     out[b + WEIGHT_INDEX(i)] = rounded[b + i]
-        if self.short_codes is not None:
-            out = <int8_t*>&self.short_codes[j, 0]
-            for b in range(16):
-                out[b % 4 * 4 + b // 4] = rounded[b]
-            self.short_codes[j, 4] = self.bias[j]
         if self.fine is not None:
             self.fill_fine(j, slopes, rounded, constant)
 
@@ -194,9 +185,6 @@ cdef class Soft(Scorer):
         cdef int32_t* bits = listed + self.size
         cdef Py_ssize_t j
         cdef int lane, n_set
-        if self.short_codes is not None and work.depth == 1 and ids == &self.every[0]:
-            self.k.best_short(<RowList>work.rows, work.lanes, &self.short_codes[0, 0], n, work.keys)
-            return
         if self.by_tiles:
             Scorer.rank(self, work, ids, n)
             return

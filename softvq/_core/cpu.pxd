@@ -1,5 +1,5 @@
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 
 cdef extern from "simd/platform.h" nogil:
@@ -13,6 +13,9 @@ cdef extern from "simd/kernels.h" nogil:
         LANES
         BLOCK
         COLUMN_BLOCK
+        SHORT_BLOCK
+        SHORT_TABLE
+        SHORT_ROWS
     ptrdiff_t WEIGHT_STRIDE(int words)
     int WEIGHT_INDEX(int bit)
 
@@ -28,7 +31,6 @@ cdef extern from "simd/kernels.h" nogil:
         void dot(
             const void*, int, int, const int8_t*, const int32_t*, const int32_t*, int, int32_t*
         ) nogil
-        void best_short(RowList, int, const int32_t*, int, int64_t*) nogil
         void real_dot(const float*, int, int, const float*, const int32_t*, int, float*) nogil
         void select(int32_t*, int, int, int, int32_t, int, int, int32_t*) nogil
         double sum_bits(
@@ -55,6 +57,10 @@ cdef extern from "simd/kernels.h" nogil:
             const float*, int, const int32_t*, const float*, const float*, const float*, uint32_t*
         ) nogil
         ptrdiff_t cheapest_merge(const int32_t*, const double*, double, ptrdiff_t, double*) nogil
+        void short_tables(const double*, int, int, int, int16_t*) nogil
+        void short_step(
+            const uint32_t*, const double*, int, const int16_t*, int, double*, double*
+        ) nogil
 
 
 cdef const Kernels* active() except NULL

@@ -107,9 +107,13 @@ cdef class Search(Job):
         cdef int k = self.k, depth = self.depth, lane, i
         cdef double levels = self.scorer.levels
         cdef double* distances
-        for lane in range(work.lanes):
-            for i in range(k):
-                labels[lane * k + i] = <int32_t>work.keys[lane * depth + i]
+        if depth == 1:
+            for lane in range(work.lanes):
+                labels[lane] = <int32_t>work.keys[lane]
+        else:
+            for lane in range(work.lanes):
+                for i in range(k):
+                    labels[lane * k + i] = <int32_t>work.keys[lane * depth + i]
         if self.distances != NULL:
             distances = self.distances + at * k
             for lane in range(work.lanes):

@@ -1,6 +1,8 @@
 """What the methods do to centroids between two passes."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport int16_t, uint64_t
+from libc.string cimport memcpy
 
 from softvq._core.rng cimport random_bits, scramble
 from softvq._core.team cimport Job, Team
@@ -13,19 +15,21 @@ cdef class Perturbation(Job):
     cdef bint clip
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
-        cdef Py_ssize_t j, c
-        cdef uint64_t state
-        cdef double* centroid
+        cdef Py_ssize_t dim = self.centroids.shape[1], first, count, j, c
+        cdef uint64_t state, bits
+        cdef int16_t luck[256]
+        cdef double* out
         cdef double step = self.amplitude / 2.0**15
-        cdef uint64_t luck = 0
+        cdef double low = 0 if self.clip else -INFINITY, high = 1 if self.clip else INFINITY
         for j in range(start, stop):
-            state, centroid = scramble(self.seed + j), &self.centroids[j, 0]
-            for c in range(self.centroids.shape[1]):
-                luck = random_bits(&state) if c % 4 == 0 else luck >> 16
-                centroid[c] += (<int16_t>luck + 0.5) * step
-            if self.clip:
-                for c in range(self.centroids.shape[1]):
-                    centroid[c] = max(0.0, min(1.0, centroid[c]))
+            state = scramble(self.seed + j)
+            for first in range(0, dim, 256):  # in two loops, so that one vectorises
+                count, out = min(256, dim - first), &self.centroids[j, first]
+                for c in range(0, count, 4):
+                    bits = random_bits(&state)
+                    memcpy(luck + c, &bits, 8)
+                for c in range(count):
+                    out[c] = max(low, min(high, out[c] + (luck[c] + 0.5) * step))
 
 
 def perturb(centroids, double amplitude, uint64_t seed, bint clip, Team team):

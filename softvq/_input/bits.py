@@ -67,8 +67,9 @@ class BitForm(Form):
             return to_words(packed, dim, self.bitorder == "big", team)
 
         def pack(bits: np.ndarray) -> np.ndarray:
-            packed = np.packbits(np.ascontiguousarray(bits), axis=1, bitorder="little")
-            return to_words(packed, dim, False, team)
+            axis = 1 if dim % 8 else None  # one long run is far quicker than short rows
+            packed = np.packbits(np.ascontiguousarray(bits), axis, bitorder="little")
+            return to_words(packed.reshape(len(bits), (dim + 7) // 8), dim, False, team)
 
         gapped = isinstance(self.space, GappedSpace)
         if values.dtype.kind == "b" and not gapped:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softvq._core import search, sums
+from softvq._core import search, short, sums
 from softvq._core.cells import Cells
 from softvq._core.team import Team
 from softvq._spaces.base import Precision, Space
@@ -87,6 +87,9 @@ class Block:
         return Totals(self.space, *sums.totals(self.view, cells, self.team), errors)
 
     def totals(self, centroids: np.ndarray, precision: Precision, measure: bool) -> Totals:
+        if self.space.is_short and precision != "exact" and not measure:
+            found = short.step(self.view, centroids, precision == "final", self.team)
+            return Totals(self.space, *found, np.zeros(len(centroids)))
         return self.totals_of(*self.nearest(centroids, precision, measure), len(centroids))
 
     def means(self, labels: np.ndarray, size: int) -> np.ndarray:

@@ -26,6 +26,11 @@ class Space(ABC):
     @abstractmethod
     def row_bytes(self) -> int: ...
 
+    @property
+    def is_short(self) -> bool:
+        """Whether `softvq._core.short` takes these rows."""
+        return False
+
     @abstractmethod
     def view(self, rows: np.ndarray, weights: np.ndarray | None = None) -> Rows: ...
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from softvq._core import cpu
+from softvq._core import cpu, short
 from softvq._core.bit_rows import BitRows, GappedRows
 from softvq._core.bit_scorers import Hamming, HammingByRow, Soft
 from softvq._core.packing import binarise
@@ -37,6 +37,10 @@ class BitSpace(Space):
     @property
     def row_bytes(self) -> int:
         return 4 * self.words
+
+    @property
+    def is_short(self) -> bool:
+        return self.dim <= short.MOST_BITS and self.row_bytes == 4  # gaps take a second word
 
     def view(self, rows: np.ndarray, weights: np.ndarray | None = None) -> Rows:
         return BitRows(rows, self.dim, weights)

@@ -85,41 +85,6 @@ AVX512 static void dot(const void *tile, int words, int lanes, const int8_t *wei
     BLOCKS(dot_block, tile, words, weights, bias, ids, n, scores)
 }
 
-/* A set bit becomes the byte 128, which leaves the low 7 bits of each sum free for an index. */
-AVX512 static void best_short(const uint32_t *const *rows, int lanes, const int32_t *codes, int n,
-                              int64_t *keys) {
-    int32_t spread[LANES], scores[LANES], ids[LANES];
-    __m512i x[4][4], score[4], id[4];
-    for (int i = 0; i < LANES; i++) spread[i] = (int32_t)*rows[i];
-    FOR(g, 4) {
-        __m512i word = LOAD(spread + 16 * g); /* from here on, a nibble to a byte */
-        word = (word | _mm512_slli_epi32(word, 8)) & _mm512_set1_epi32(0x00ff00ff);
-        word = (word | _mm512_slli_epi32(word, 4)) & _mm512_set1_epi32(0x0f0f0f0f);
-        FOR(q, 4) x[g][q] = _mm512_slli_epi32(word, 7 - q) & _mm512_set1_epi8(-128);
-        score[g] = id[g] = _mm512_set1_epi32(INT32_MAX);
-    }
-    for (int first = 0; first < n; first += 128) {
-        __m512i least[4];
-        FOR(g, 4) least[g] = _mm512_set1_epi32(INT32_MAX);
-        for (int j = 0; j < least_of(128, n - first); j++) {
-            const int32_t *code = codes + 5 * (ptrdiff_t)(first + j);
-            FOR(g, 4) {
-                __m512i key = _mm512_set1_epi32(128 * code[4] + j);
-                FOR(q, 4) key = _mm512_dpbusd_epi32(key, x[g][q], _mm512_set1_epi32(code[q]));
-                least[g] = _mm512_min_epi32(least[g], key);
-            }
-        }
-        FOR(g, 4) {
-            __m512i found = _mm512_srai_epi32(least[g], 7);
-            id[g] = _mm512_mask_add_epi32(id[g], _mm512_cmplt_epi32_mask(found, score[g]),
-                                          least[g] & _mm512_set1_epi32(127), _mm512_set1_epi32(first));
-            score[g] = _mm512_min_epi32(score[g], found);
-        }
-    }
-    FOR(g, 4) STORE(scores + 16 * g, score[g]), STORE(ids + 16 * g, id[g]);
-    for (int i = 0; i < lanes; i++) keys[i] = scores[i] * ((int64_t)1 << 32) + ids[i];
-}
-
 AVX512 INLINE void real_block(const int G, const int C, int j, const float *tile, int dim,
                               const float *codes, const int32_t *ids, int n, float *scores) {
     const float *code[8];
@@ -270,6 +235,6 @@ const Kernels svq_avx512 = {
     .load_bits = load_bits, .hamming = hamming, .load_bytes = load_bytes, .dot = dot,
     .real_dot = real_dot, .select = select_keys, .sum_bits = sum_bits, .masked_sum = masked_sum,
     .masked_add = masked_add, .hamming_bytes = hamming_bytes, .list_below = list_below,
-    .best_short = best_short, PLAIN_ENTRIES(avx512),
+    PLAIN_ENTRIES(avx512),
 };
 #endif

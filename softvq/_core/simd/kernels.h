@@ -16,6 +16,9 @@ enum {
     LANES = 64,
     BLOCK = 96,         /* most codevectors in one call of a score kernel */
     COLUMN_BLOCK = 128, /* a table with a column per codevector is padded to a multiple of this */
+    SHORT_BLOCK = 256,  /* codevectors in one set of tables for rows of up to 16 bits */
+    SHORT_TABLE = 64,   /* entries of a codevector there: 16 for each nibble */
+    SHORT_ROWS = 1024,  /* most rows in one call */
 };
 
 /* Byte weights of a codevector: 32 a word, padded with zeros to an even number of words. */
@@ -38,11 +41,6 @@ typedef struct {
     void (*load_bytes)(const uint32_t *const *rows, int words, int lanes, void *tile);
     void (*dot)(const void *tile, int words, int lanes, const int8_t *weights, const int32_t *bias,
                 const int32_t *ids, int n, int32_t *scores);
-    /* Optional: `dot` and `select` in one, for the best of all n codevectors of up to 16 bits.
-     * A code is 16 byte weights in the order 0 4 8 12 1 5 ..., then its bias as an int32.
-     * keys[lane] = score << 32 | index. */
-    void (*best_short)(const uint32_t *const *rows, int lanes, const int32_t *codes, int n,
-                       int64_t *keys);
     /* scores = tile[dim] + code[dim] + sum of tile[k] * code[k]; the tile is [dim + 1][LANES] and
      * a code has dim + 1 floats. The only kernel whose rounding may differ: it is a filter. */
     void (*real_dot)(const float *tile, int dim, int lanes, const float *codes, const int32_t *ids,
@@ -68,7 +66,7 @@ typedef struct {
     ptrdiff_t (*list_below)(const uint8_t *values, const uint8_t *limits, int slack, ptrdiff_t n,
                             int32_t *out);
 
-    /* The rest are written once, in plain.h, and compiled for each instruction set. */
+    /* The rest are written once, in plain.h and short.h, and compiled for each instruction set. */
     int (*list_bits)(const uint32_t *row, int words, int32_t *out);
     void (*sparse_dot)(const int32_t *bits, int n_set, const int8_t *columns, const int32_t *bias,
                        int dim, int n, int32_t *scores);
@@ -84,6 +82,9 @@ typedef struct {
                          const float *limits, const float *offsets, uint32_t *found);
     ptrdiff_t (*cheapest_merge)(const int32_t *distances, const double *weights, double weight,
                                 ptrdiff_t n, double *costs);
+    void (*short_tables)(const double *centroids, int n, int dim, int binary, int16_t *tables);
+    void (*short_step)(const uint32_t *rows, const double *weights, int n, const int16_t *tables,
+                       int size, double *sums, double *totals);
 } Kernels;
 
 /* The tables that this build holds, slowest first, ending in NULL. */

@@ -7,6 +7,7 @@
 
 #include "kernels.h"
 #include "platform.h"
+#include "short.h"
 
 INLINE int32_t least_of(int32_t a, int32_t b) { return a < b ? a : b; }
 INLINE int whole_groups(int lanes) { return (lanes + 15) & ~15; }
@@ -213,6 +214,7 @@ INLINE ptrdiff_t plain_cheapest_merge(const int32_t *distances, const double *we
 }
 
 #define PLAIN_KERNELS(isa, ATTRIBUTES)                                                           \
+    SHORT_KERNELS(isa, ATTRIBUTES)                                                               \
     ATTRIBUTES int isa##_list_bits(const uint32_t *row, int words, int32_t *out) {               \
         return plain_list_bits(row, words, out);                                                 \
     }                                                                                            \
@@ -254,6 +256,6 @@ INLINE ptrdiff_t plain_cheapest_merge(const int32_t *distances, const double *we
     .hamming_columns = isa##_hamming_columns, .next_key = isa##_next_key,                        \
     .square_gap = isa##_square_gap, .cheap_merges = isa##_cheap_merges,                          \
     .outvoted = isa##_outvoted, .mark_within = isa##_mark_within,                                \
-    .cheapest_merge = isa##_cheapest_merge
+    .cheapest_merge = isa##_cheapest_merge, SHORT_ENTRIES(isa)
 
 #endif

@@ -8,6 +8,7 @@
 #define INLINE static inline __attribute__((always_inline))
 #define TARGET(features) __attribute__((target(features)))
 #define UNROLL _Pragma("GCC unroll 16")
+#define ROLLED _Pragma("GCC unroll 1") /* or gcc unrolls a short loop before it can vectorise it */
 #define UNJAMMED() __asm__ volatile("") /* or gcc fuses two turns of the loop into scalar code */
 #define svq_prefetch(p) __builtin_prefetch(p)
 #define svq_popcount(x) __builtin_popcountll(x)
@@ -30,6 +31,7 @@
 #else /* any other compiler gets the portable kernels */
 #define INLINE static inline
 #define UNROLL
+#define ROLLED
 #define UNJAMMED()
 #define svq_prefetch(p) ((void)0)
 #define svq_popcount(x) svq_count_bits(x)

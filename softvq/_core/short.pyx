@@ -1,0 +1,62 @@
+"""A whole pass over rows of up to 16 bits, where looking up beats multiplying and sorting.
+
+The scores are those of `Soft`. For the tables, see simd/short.h.
+"""
+
+from libc.stdint cimport int16_t, uint32_t
+from libc.string cimport memcpy
+
+from softvq._core.cpu cimport SHORT_BLOCK, SHORT_ROWS, SHORT_TABLE
+from softvq._core.rows cimport Rows
+from softvq._core.scratch cimport Scratch
+from softvq._core.team cimport Job, Team
+
+import numpy as np
+
+MOST_BITS = 16
+
+
+cdef class Step(Job):
+    cdef Rows rows
+    cdef int size
+    cdef const int16_t* tables
+    cdef Scratch cells  # each worker's sums, then its weights; they are exact in any order
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
+        cdef double* sums = <double*>self.cells.of(worker)
+        cdef const double* weights = self.rows.weights
+        while start < stop:
+            self.rows.k.short_step(
+                <const uint32_t*>self.rows.row(start), weights + start if weights else weights,
+                min(stop - start, <Py_ssize_t>SHORT_ROWS), self.tables, self.size, sums,
+                sums + 16 * <Py_ssize_t>self.size,
+            )
+            start += SHORT_ROWS
+
+
+def step(Rows rows, const double[:, ::1] centroids, bint binary, Team team):
+    """Each cell's weight and sums. `binary` rounds the centroids first."""
+    cdef Py_ssize_t size = centroids.shape[0], padded = size + SHORT_BLOCK - 1 & -SHORT_BLOCK, j
+    cdef Scratch tables = Scratch(1, 2 * SHORT_TABLE * padded)
+    cdef Step job = Step()
+    cdef const double* part
+    cdef double cost = 2 + 0.025 * padded
+    cdef int worker
+    for j in range(0, size, <Py_ssize_t>SHORT_BLOCK):
+        rows.k.short_tables(
+            &centroids[j, 0], min(size - j, <Py_ssize_t>SHORT_BLOCK), rows.dim, binary,
+            <int16_t*>tables.of(0) + j * SHORT_TABLE,
+        )
+    if rows.size * cost < 100 * size * team.size:  # adding up the workers' sums would cost more
+        team = Team(1)
+    job.rows, job.size, job.tables = rows, size, <int16_t*>tables.of(0)
+    job.cells = Scratch(team.size, 17 * size * sizeof(double))
+    team.run(job, rows.size, cost)
+    found = np.empty(17 * size)
+    cdef double[::1] out = found
+    memcpy(&out[0], job.cells.of(0), 17 * size * sizeof(double))
+    for worker in range(1, team.size):
+        part = <double*>job.cells.of(worker)
+        for j in range(17 * size):
+            out[j] += part[j]
+    return found[16 * size:], found[:16 * size].reshape(size, 16)
