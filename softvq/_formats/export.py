@@ -11,30 +11,38 @@ from softvq._extras import require
 from softvq._formats.cells import is_number
 from softvq._formats.columns import pa
 from softvq._formats.source import format_by_name
+from softvq._progress import Progress
 
 _SHEET_ROWS, _SHEET_COLUMNS, _CELL_CHARACTERS = 2**20, 2**14, 2**15 - 1
 _TABBED = (".tsv", ".tab")
 _FORMULA = re.compile(r"[\t\r]|\s*[-+=@\uff0b\uff0d\uff1d\uff20]\s*\S")
 
 
-def write_table(file: BinaryIO, path: Path, columns: Mapping[str, Any]) -> None:
+def write_table(
+    file: BinaryIO, path: Path, columns: Mapping[str, Any], advance: Progress | None = None
+) -> None:
     """Write named arrays in the format that `path` names, or else as CSV."""
     table = pa.table(dict(columns))
     if format_by_name(path) == "parquet":
         require("pyarrow.parquet", "cli").write_table(table, file)
     elif format_by_name(path) == "xlsx":
-        _write_workbook(file, table)
+        _write_workbook(file, table, advance)
     else:
         text = io.TextIOWrapper(file, encoding="utf-8", newline="")
         writer = csv.writer(text, delimiter="\t" if path.suffix.lower() in _TABBED else ",")
         writer.writerow(map(_inert, table.column_names))
-        for batch in _batches(table):
+        for batch in _batches(table, advance):
             writer.writerows(zip(*map(_texts, batch.columns), strict=True))
         text.detach()
 
 
-def _batches(table: Any) -> Iterator[Any]:
-    yield from table.to_batches(max(2**18 // table.num_columns, 256))
+def _batches(table: Any, advance: Progress | None) -> Iterator[Any]:
+    done = 0
+    for batch in table.to_batches(max(2**18 // table.num_columns, 256)):
+        yield batch
+        done += batch.num_rows
+        if advance:
+            advance(done, table.num_rows)
 
 
 def _is_numeric(cells: Any) -> bool:
@@ -52,7 +60,7 @@ def _inert(text: str) -> str:
     return f"'{text}" if _FORMULA.match(text) and not is_number(text.strip()) else text
 
 
-def _write_workbook(file: BinaryIO, table: Any) -> None:
+def _write_workbook(file: BinaryIO, table: Any, advance: Progress | None) -> None:
     if table.num_rows >= _SHEET_ROWS or table.num_columns > _SHEET_COLUMNS:
         raise ValueError("the table is too large for a worksheet; write .csv or .parquet")
     openpyxl = require("openpyxl", "cli")
@@ -79,7 +87,7 @@ def _write_workbook(file: BinaryIO, table: Any) -> None:
 
     try:
         sheet.append([text_cell(name) for name in table.column_names])
-        for batch in _batches(table):
+        for batch in _batches(table, advance):
             for row in zip(*(cells.to_pylist() for cells in batch.columns), strict=True):
                 sheet.append([stored(value) for value in row])
     except BaseException:

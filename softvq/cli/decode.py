@@ -16,11 +16,12 @@ from softvq._formats.codes import Codes, read_codes
 from softvq._formats.hexes import write_hexes
 from softvq._formats.pictures import write_picture
 from softvq._formats.source import FORMATS, format_by_name
+from softvq._progress import Progress
 from softvq.cli import _blocks, _options
 from softvq.cli._dataset import has_bits
 from softvq.cli._inputs import read_book
 from softvq.cli._outputs import TABLE_ENDS, check_outputs, write_outputs
-from softvq.cli._report import Figures
+from softvq.cli._report import Figures, progress
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -53,15 +54,21 @@ def run(args: Namespace) -> Figures:
             raise ValueError(f"{args.indices} does not give a picture's size; add --size WxH")
         wide = codes.levels is not None and codes.levels.max() > 255
         depth = 16 if wide else book.metadata.get("depth", 8)
-        pixels = _blocks.paint(codes, book, _blocks.block_of(book, args.block), depth)
         figures |= _blocks.cost(codes, book, depth)
-        write_outputs({args.output: lambda file: write_picture(file, args.output, pixels)})
+        with progress("decoding"):
+            pixels = _blocks.paint(codes, book, _blocks.block_of(book, args.block), depth)
+            write_outputs({args.output: lambda file: write_picture(file, args.output, pixels)})
     else:
-        write_outputs({args.output: lambda file: _write_vectors(file, args.output, codes, book)})
+        with progress("decoding") as advance:
+            write_outputs(
+                {args.output: lambda f: _write_vectors(f, args.output, codes, book, advance)}
+            )
     return figures | {"seconds": round(time.perf_counter() - start, 3), "output": args.output}
 
 
-def _write_vectors(file: BinaryIO, path: Path, codes: Codes, book: Any) -> None:
+def _write_vectors(
+    file: BinaryIO, path: Path, codes: Codes, book: Any, advance: Progress | None
+) -> None:
     kind = format_by_name(path)
     if kind is None and book.metadata.get("format") == "hex":
         kind = "hex"
@@ -85,4 +92,4 @@ def _write_vectors(file: BinaryIO, path: Path, codes: Codes, book: Any) -> None:
         names = book.feature_names or book.metadata.get("columns")
         names = names or [f"x{j}" for j in range(vectors.shape[1])]
         columns = {name: vectors[codes.labels, j] for j, name in enumerate(names)}
-        write_table(file, path, codes.beside | columns)
+        write_table(file, path, codes.beside | columns, advance)

@@ -89,6 +89,8 @@ def test_a_terminal_gets_a_progress_bar(sh, files, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     sh("train bits.npy -m 2 -o book.npz")
     assert "training" in sh.warnings
+    sh("decode book.npz labels.npy -o rows.csv")
+    assert "decoding" in sh.warnings
 
 
 def test_the_module_runs_as_a_program():
