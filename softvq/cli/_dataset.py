@@ -43,6 +43,10 @@ class Dataset:
         taken_as = "bits" if self.bits else "numbers"
         return {"n_rows": len(self.rows), "columns": self.names, "taken_as": taken_as, **self.notes}
 
+    def estimator(self) -> Any:
+        """The class that quantizes these rows."""
+        return softvq.BinaryVQ if self.bits else softvq.FloatVQ
+
     def fit(self, args: Namespace, centroids: str | None, **settings: Any) -> Any:
         """An estimator fitted with the options of `add_design` and these settings."""
         settings = {"random_state": args.seed, "n_threads": args.threads, **settings}
@@ -55,8 +59,7 @@ class Dataset:
         rows = self.rows
         if self.names and not self.form:  # so that the codebook learns the names
             rows = require("pandas", "cli").DataFrame(rows, columns=self.names, copy=False)
-        estimator = softvq.BinaryVQ if self.bits else softvq.FloatVQ
-        return estimator(args.n_clusters, **settings).fit(rows)
+        return self.estimator()(args.n_clusters, **settings).fit(rows)
 
 
 def has_bits(book: Any) -> bool:

@@ -45,6 +45,7 @@ def run(args: Namespace) -> Figures:
     methods = dict.fromkeys(args.method or (_FOR_BITS if data.bits else _FOR_NUMBERS))
     trials = list(itertools.product(methods, ("binary", "soft") if data.bits else [None]))
     results, refusals = [], []
+    data.estimator()  # loads its modules now, and not on the first method's clock
     with progress("comparing") as advance:
         for done, (method, centroids) in enumerate(trials):
 
