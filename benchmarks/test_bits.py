@@ -103,7 +103,7 @@ def test_soft_gla(race, bits):
 
     theirs = distortion(np.packbits(race.against("NumPy", twin)[1] > 0.5, axis=1), rows)
     race.note({"distortion": fitted.distortion_, "NumPy's": theirs})
-    assert fitted.distortion_ == pytest.approx(theirs, rel=0.03)
+    assert fitted.distortion_ < 1.01 * theirs  # it may be lower: the twin leaves empty cells empty
 
 
 def rows_scanned(codebook, base, queries, recall=0.9):

@@ -1,6 +1,7 @@
 """Many rows, many codevectors, trees and Dask: time and memory."""
 
 import contextlib
+import multiprocessing
 import pickle
 import re
 import threading
@@ -16,21 +17,23 @@ from softvq import BinaryCodebook, BinaryVQ, VocabularyTree
 from softvq._methods import auto
 
 
+def status(field):
+    """One of this process's figures of memory, in MB."""
+    path = Path("/proc/self/status")
+    if not path.exists():
+        pytest.skip("reads memory from /proc")
+    return int(re.search(rf"{field}:\s*(\d+)", path.read_text())[1]) * 1024 / 1e6
+
+
 @contextlib.contextmanager
 def memory_noted(race):
     """Note the peak of anonymous memory above its level at the start, sampled every 2 ms."""
-    status = Path("/proc/self/status")
-    if not status.exists():
-        pytest.skip("reads memory from /proc")
-
-    def megabytes():
-        return int(re.search(r"RssAnon:\s*(\d+)", status.read_text())[1]) * 1024 / 1e6
 
     def watch():
         while not done.wait(0.002):
-            levels.append(megabytes())
+            levels.append(status("RssAnon"))
 
-    levels, done = [megabytes()], threading.Event()
+    levels, done = [status("RssAnon")], threading.Event()
     watcher = threading.Thread(target=watch)
     watcher.start()
     try:
@@ -41,10 +44,24 @@ def memory_noted(race):
     race.note({"MB": max(levels) - levels[0]})
 
 
-def test_memory(race, bits):
+def peak_of_fit(path, size):
+    """The rise in peak resident memory, in MB."""
+    rows = np.load(path)
+    BinaryVQ(2, packed=True).fit(rows[:99])  # loads the library
+    before = status("VmRSS")
+    BinaryVQ(size, packed=True).fit(rows)
+    return status("VmHWM") - before
+
+
+def test_memory(race, bits, tmp_path):
+    """In a new process, since this one would reuse what other cases have freed."""
     rows, size = bits
-    with memory_noted(race):
-        assert race.ours(lambda: BinaryVQ(size, packed=True).fit(rows), 1).n_clusters_ == size
+    status("VmHWM")  # skips here, not in the child
+    np.save(tmp_path / "rows.npy", rows)
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        peak = race.ours(lambda: pool.apply(peak_of_fit, (tmp_path / "rows.npy", size)), 1)
+    race.note({"MB": peak})
+    assert peak < 50
 
 
 def test_tree(race, data_dir):
