@@ -1,4 +1,5 @@
 /* AVX2 with FMA: Haswell, Zen and later. */
+#define VECTOR_BYTES 32
 #include "plain.h"
 #ifdef HAVE_AVX2
 #include "x86.h"
@@ -286,6 +287,38 @@ AVX2 static ptrdiff_t list_below(const uint8_t *values, const uint8_t *limits, i
     return count;
 }
 
+/* The Hamming distances of V vectors of 8 columns, over as many words as a byte can count. */
+AVX2 INLINE void column_gaps(const int V, const uint32_t *columns, ptrdiff_t stride, int from,
+                             int to, const uint32_t *row, int32_t *out) {
+    const __m256i nibble = _mm256_set1_epi8(15), ones = gaps_to(0);
+    __m256i count[4];
+    FOR(v, V) count[v] = _mm256_setzero_si256();
+    for (ptrdiff_t w = from; w < to; w++)
+        FOR(v, V) {
+            __m256i x = LOAD(columns + w * stride + 8 * v) ^ _mm256_set1_epi32((int)row[w]);
+            __m256i low = _mm256_shuffle_epi8(ones, x & nibble);
+            __m256i high = _mm256_shuffle_epi8(ones, _mm256_srli_epi16(x, 4) & nibble);
+            count[v] = _mm256_add_epi8(count[v], _mm256_add_epi8(low, high));
+        }
+    FOR(v, V) {
+        __m256i sum = _mm256_madd_epi16(_mm256_maddubs_epi16(count[v], _mm256_set1_epi8(1)),
+                                        _mm256_set1_epi16(1));
+        STORE(out + 8 * v, from ? _mm256_add_epi32(sum, LOAD(out + 8 * v)) : sum);
+    }
+}
+
+AVX2 static void hamming_columns(const uint32_t *columns, ptrdiff_t stride, int words,
+                                 const uint32_t *row, ptrdiff_t n, int32_t *out) {
+    ptrdiff_t whole = n & ~(ptrdiff_t)7;
+    for (int from = 0; from < words; from += 16) {
+        int to = least_of(words, from + 16);
+        ptrdiff_t i = 0;
+        for (; i + 32 <= whole; i += 32) column_gaps(4, columns + i, stride, from, to, row, out + i);
+        for (; i < whole; i += 8) column_gaps(1, columns + i, stride, from, to, row, out + i);
+    }
+    plain_hamming_columns(columns + whole, stride, words, row, n - whole, out + whole);
+}
+
 PLAIN_KERNELS(avx2, AVX2 static)
 
 const Kernels svq_avx2 = {
@@ -294,6 +327,6 @@ const Kernels svq_avx2 = {
     .load_bits = load_bits, .hamming = hamming, .load_bytes = load_bytes, .dot = dot,
     .real_dot = real_dot, .select = select_keys, .sum_bits = sum_bits, .masked_sum = masked_sum,
     .masked_add = masked_add, .hamming_bytes = hamming_bytes, .list_below = list_below,
-    PLAIN_ENTRIES(avx2),
+    .hamming_columns = hamming_columns, PLAIN_ENTRIES(avx2),
 };
 #endif

@@ -1,4 +1,5 @@
 /* AVX-512 with VNNI and vector popcount: Ice Lake, Zen 4 and later. */
+#define VECTOR_BYTES 64
 #include "plain.h"
 #ifdef HAVE_AVX512
 #include "avx512.h"
@@ -227,6 +228,11 @@ AVX512 static ptrdiff_t list_below(const uint8_t *values, const uint8_t *limits,
     return count;
 }
 
+AVX512 static void hamming_columns(const uint32_t *columns, ptrdiff_t stride, int words,
+                                   const uint32_t *row, ptrdiff_t n, int32_t *out) {
+    plain_hamming_columns(columns, stride, words, row, n, out);
+}
+
 PLAIN_KERNELS(avx512, AVX512 static)
 
 const Kernels svq_avx512 = {
@@ -235,6 +241,6 @@ const Kernels svq_avx512 = {
     .load_bits = load_bits, .hamming = hamming, .load_bytes = load_bytes, .dot = dot,
     .real_dot = real_dot, .select = select_keys, .sum_bits = sum_bits, .masked_sum = masked_sum,
     .masked_add = masked_add, .hamming_bytes = hamming_bytes, .list_below = list_below,
-    PLAIN_ENTRIES(avx512),
+    .hamming_columns = hamming_columns, PLAIN_ENTRIES(avx512),
 };
 #endif

@@ -222,10 +222,6 @@ INLINE ptrdiff_t plain_cheapest_merge(const int32_t *distances, const double *we
                                      const int32_t *bias, int dim, int n, int32_t *scores) {     \
         plain_sparse_dot(bits, n_set, columns, bias, dim, n, scores);                            \
     }                                                                                            \
-    ATTRIBUTES void isa##_hamming_columns(const uint32_t *columns, ptrdiff_t stride, int words,  \
-                                          const uint32_t *row, ptrdiff_t n, int32_t *out) {      \
-        plain_hamming_columns(columns, stride, words, row, n, out);                              \
-    }                                                                                            \
     ATTRIBUTES int32_t isa##_next_key(const int32_t *scores, int n, int up, int32_t after) {     \
         return plain_next_key(scores, n, up, after);                                             \
     }                                                                                            \
@@ -253,7 +249,7 @@ INLINE ptrdiff_t plain_cheapest_merge(const int32_t *distances, const double *we
 
 #define PLAIN_ENTRIES(isa)                                                                       \
     .list_bits = isa##_list_bits, .sparse_dot = isa##_sparse_dot,                                \
-    .hamming_columns = isa##_hamming_columns, .next_key = isa##_next_key,                        \
+    .next_key = isa##_next_key,                                                                  \
     .square_gap = isa##_square_gap, .cheap_merges = isa##_cheap_merges,                          \
     .outvoted = isa##_outvoted, .mark_within = isa##_mark_within,                                \
     .cheapest_merge = isa##_cheapest_merge, SHORT_ENTRIES(isa)

@@ -7,7 +7,7 @@
 #if defined(__GNUC__) || defined(__clang__)
 #define INLINE static inline __attribute__((always_inline))
 #define TARGET(features) __attribute__((target(features)))
-#define UNROLL _Pragma("GCC unroll 16")
+#define UNROLL _Pragma("GCC unroll 32")
 #define ROLLED _Pragma("GCC unroll 1") /* or gcc unrolls a short loop before it can vectorise it */
 #define UNJAMMED() __asm__ volatile("") /* or gcc fuses two turns of the loop into scalar code */
 #define svq_prefetch(p) __builtin_prefetch(p)
@@ -37,6 +37,10 @@
 #define svq_popcount(x) svq_count_bits(x)
 #define svq_popcount32(x) svq_count_bits(x)
 #define svq_lowest_bit(x) svq_count_bits(~(x) & ((x) - 1))
+#endif
+
+#ifndef VECTOR_BYTES /* a table with wider vectors says so before its includes */
+#define VECTOR_BYTES 16
 #endif
 
 /* A loop of a few constant steps, whose arrays are meant to live in registers. */

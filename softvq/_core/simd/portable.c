@@ -150,5 +150,6 @@ const Kernels svq_portable = {
     .load_bits = load_bits, .hamming = hamming, .load_bytes = load_bytes, .dot = dot,
     .real_dot = real_dot, .select = portable_select, .sum_bits = portable_sum_bits,
     .masked_sum = portable_masked_sum, .masked_add = portable_masked_add,
-    .hamming_bytes = hamming_bytes, .list_below = portable_list_below, PLAIN_ENTRIES(portable),
+    .hamming_bytes = hamming_bytes, .list_below = portable_list_below,
+    .hamming_columns = plain_hamming_columns, PLAIN_ENTRIES(portable),
 };

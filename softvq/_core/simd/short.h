@@ -47,18 +47,25 @@ INLINE int16_t short_key(const int16_t *const *entry, int j) {
     return (int16_t)(entry[0][j] + entry[1][j] + entry[2][j] + entry[3][j]);
 }
 
-/* The best of one block of codevectors, as (score - SHORT_ZERO) * 256 + its place there. */
+/* The best of one block of codevectors, as (score - SHORT_ZERO) * 256 + its place there.
+ * `least` is exactly one vector: with more, gcc spills the address of every load. */
 INLINE int32_t best_in_block(uint32_t row, const int16_t *tables) {
+    enum { KEYS = VECTOR_BYTES / 2 };
     const int16_t *entry[4];
-    int16_t least[32];
+    int16_t least[KEYS];
     int32_t best = INT32_MAX;
     FOR(q, 4) entry[q] = tables + (16 * q + (row >> 4 * q & 15)) * SHORT_BLOCK;
-    for (int i = 0; i < 32; i++) {
-        int16_t key = short_key(entry, i);
-        FOR(v, 7) key = least_short(key, short_key(entry, 32 * (v + 1) + i));
+    ROLLED
+    for (int i = 0; i < KEYS; i++) {
+        int16_t key = INT16_MAX;
+        FOR(v, SHORT_BLOCK / KEYS) key = least_short(key, short_key(entry, KEYS * v + i));
         least[i] = key;
     }
-    for (int i = 0; i < 32; i++) best = least[i] * 8 + (i & 7) < best ? least[i] * 8 + (i & 7) : best;
+    ROLLED
+    for (int i = 0; i < KEYS; i++) {
+        int32_t key = least[i] * 8 + (i & 7);
+        best = key < best ? key : best;
+    }
     return best;
 }
 
