@@ -40,7 +40,7 @@ def step(Rows rows, const double[:, ::1] centroids, bint binary, Team team):
     cdef Scratch tables = Scratch(1, 2 * SHORT_TABLE * padded)
     cdef Step job = Step()
     cdef const double* part
-    cdef double cost = 2 + 0.025 * padded
+    cdef double cost = 2 + 1.25 * rows.k.hamming_cost * padded
     cdef int worker
     for j in range(0, size, <Py_ssize_t>SHORT_BLOCK):
         rows.k.short_tables(

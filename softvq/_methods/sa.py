@@ -30,13 +30,13 @@ def design(source: Source, run: Run) -> np.ndarray:
         error = source.step(centroids, "exact", measure=True).errors.sum()
         noise = REAL_NOISE * math.sqrt(error / source.weight / space.dim)
     precision: Precision = "final" if run.binary else "rough"  # the noise dwarfs any rounding
-    for done in range(1, noisy_passes + 1):
+    for done, seed in enumerate(run.rng.integers(2**63, size=noisy_passes).tolist(), 1):
         partition = source.step(centroids, precision)
         weights, means = partition.weights, partition.means()
-        if not weights.all():
+        if np.count_nonzero(weights) < len(weights):
             means[weights == 0] = centroids[weights == 0]
         centroids = means
         run.iterated(centroids, passes - done)
         cooling = math.sqrt(1 - done / noisy_passes)  # the variance falls evenly
-        perturb(centroids, noise * cooling, run.seed(), bits, source.team)
+        perturb(centroids, noise * cooling, seed, bits, source.team)
     return gla.iterate(source, centroids, run, passes - noisy_passes, run.binary)
