@@ -98,6 +98,11 @@ def test_real_vectors(data_dir, name, size, most):
     assert mlbg < lbg
 
 
+def test_long_annealing_does_not_lose_a_good_start(data_dir):
+    rows = images.to_blocks(datasets.picture("camera", data_dir))
+    assert FloatVQ(256, effort=100).fit(rows).distortion_ < FloatVQ(256).fit(rows).distortion_
+
+
 def test_vocabulary_tree(data_dir):
     assert (
         VocabularyTree(10, 4, packed=True).fit(datasets.bits("orb", data_dir)[0]).distortion_ <= 52

@@ -4,6 +4,8 @@ Every choice follows from the shape of the data and from `effort`, never from th
 machine, so that one seed gives one result.
 """
 
+import itertools
+
 import numpy as np
 
 from softvq._limits import MOST_PNN_ROWS
@@ -100,8 +102,10 @@ def _for_reals(data: TrainingSet, run: Run) -> np.ndarray:
             merged = gla.codebook_step(data, merged, data.step(merged, "exact"), "exact")
         found = [*found, merged] if run.effort >= 2 else [_best(data, *found, merged)]
     if n <= 256 * run.size * run.effort:  # in larger cells, one row moves a centroid too little
-        for centroids in found.copy():
-            if sweeps := run.allowed(run.effort * np.clip(4e8 / (n * (dim + 40)), 6, SWEEPS)):
+        # Long annealing forgets its start, which may have been the better, so a brief one runs too.
+        efforts = (2, run.effort) if run.effort > 10 else (run.effort,)
+        for effort, centroids in itertools.product(efforts, found.copy()):
+            if sweeps := run.allowed(effort * np.clip(4e8 / (n * (dim + 40)), 6, SWEEPS)):
                 found.append(hartigan.improve(data, centroids, run, sweeps))
     return _best(data, *found)
 
