@@ -1,8 +1,6 @@
-"""Long fits of every method, and a real SIGINT to stop them."""
+"""Long fits of every method, and a real signal to stop them."""
 
-import os
 import signal
-import threading
 import time
 import warnings
 
@@ -29,13 +27,14 @@ def long_fits():
 
 def interrupt(call, after):
     """The seconds between the signal and the KeyboardInterrupt."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
-    timer = threading.Timer(after, os.kill, (os.getpid(), signal.SIGINT))
+    # An alarm with Ctrl-C's handler. Sent from a thread, it would have to wait for the GIL.
+    signal.signal(signal.SIGALRM, signal.default_int_handler)
     sent = time.perf_counter() + after
-    timer.start()
+    signal.setitimer(signal.ITIMER_REAL, after)
     try:
         call()
     except KeyboardInterrupt:
         return time.perf_counter() - sent
-    timer.cancel()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
     raise AssertionError("the call ended before the signal")
