@@ -49,7 +49,7 @@ def peak_of_fit(path, size):
     rows = np.load(path)
     BinaryVQ(2, packed=True).fit(rows[:99])  # loads the library
     before = status("VmRSS")
-    BinaryVQ(size, packed=True).fit(rows)
+    assert BinaryVQ(size, packed=True).fit(rows).n_clusters_ == size
     return status("VmHWM") - before
 
 
