@@ -40,7 +40,7 @@ class BitSpace(Space):
 
     @property
     def is_short(self) -> bool:
-        return self.dim <= short.MOST_BITS and self.row_bytes == 4  # gaps take a second word
+        return self.dim <= short.MOST_BITS
 
     def view(self, rows: np.ndarray, weights: np.ndarray | None = None) -> Rows:
         return BitRows(rows, self.dim, weights)
@@ -106,6 +106,10 @@ class GappedSpace(BitSpace):
     @property
     def row_bytes(self) -> int:
         return 8 * self.words
+
+    @property
+    def is_short(self) -> bool:
+        return False
 
     def view(self, rows: np.ndarray, weights: np.ndarray | None = None) -> Rows:
         return GappedRows(rows, self.dim, weights)
