@@ -5,6 +5,8 @@ from libc.stdint cimport int8_t, int32_t, int64_t, uint32_t
 from softvq._core.cpu cimport (
     COLUMN_BLOCK,
     LANES,
+    LEVELS,
+    TO_WHOLE,
     WEIGHT_INDEX,
     WEIGHT_STRIDE,
     RowList,
@@ -16,9 +18,7 @@ from softvq._core.team cimport Job, Team
 
 import numpy as np
 
-cdef double LEVELS = 127
-# Adding and subtracting these rounds to a whole number, and to a multiple of 2**-32.
-cdef double TO_WHOLE = 1.5 * 2.0**52, TO_FINE = 1.5 * 2.0**20
+cdef double TO_FINE = 1.5 * 2.0**20  # adding and subtracting it rounds to a multiple of 2**-32
 
 
 cdef class Hamming(Scorer):

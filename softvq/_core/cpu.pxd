@@ -16,6 +16,8 @@ cdef extern from "simd/kernels.h" nogil:
         SHORT_BLOCK
         SHORT_TABLE
         SHORT_ROWS
+    const double LEVELS
+    const double TO_WHOLE
     ptrdiff_t WEIGHT_STRIDE(int words)
     int WEIGHT_INDEX(int bit)
 

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from softvq._core.cells cimport Cells
+from softvq._core.cpu cimport TO_WHOLE
 from softvq._core.rng cimport random_unit
 from softvq._core.rows cimport Rows
 from softvq._core.scratch cimport Scratch
@@ -14,7 +15,6 @@ import heapq
 
 import numpy as np
 
-cdef double TO_WHOLE = 1.5 * 2.0**52
 cdef Py_ssize_t LONG = 2**24  # components between two looks for Ctrl-C
 
 

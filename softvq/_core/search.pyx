@@ -107,7 +107,7 @@ cdef class Search(Job):
         cdef int k = self.k, depth = self.depth, lane, i
         cdef double levels = self.scorer.levels
         cdef double* distances
-        if depth == 1:
+        if depth == 1:  # with few codevectors, the general loop is a large part of a search
             for lane in range(work.lanes):
                 labels[lane] = <int32_t>work.keys[lane]
         else:

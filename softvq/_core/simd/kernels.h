@@ -21,6 +21,9 @@ enum {
     SHORT_ROWS = 1024,  /* most rows in one call */
 };
 
+#define LEVELS 127.0 /* steps to a unit in a byte weight */
+#define TO_WHOLE 6755399441055744.0 /* 1.5 * 2^52: adding and subtracting it rounds a double */
+
 /* Byte weights of a codevector: 32 a word, padded with zeros to an even number of words. */
 #define WEIGHT_STRIDE(words) (((ptrdiff_t)(words) + 1) / 2 * 64)
 /* Where bit k's weight lies. This order lets one shift and one mask expand four bits to bytes. */
@@ -61,6 +64,9 @@ typedef struct {
      * under 32; n is a multiple of 64. */
     void (*hamming_bytes)(const uint8_t *planes, ptrdiff_t stride, int bytes, const uint8_t *x,
                           ptrdiff_t n, uint8_t *out);
+    /* out[n] = Hamming distances from one row to n vectors held as columns[words][stride]. */
+    void (*hamming_columns)(const uint32_t *columns, ptrdiff_t stride, int words,
+                            const uint32_t *row, ptrdiff_t n, int32_t *out);
     /* List the i with values[i] < limits[i] + slack; all are under 128, n is a multiple of 64
      * and `out` has room for n + 16. */
     ptrdiff_t (*list_below)(const uint8_t *values, const uint8_t *limits, int slack, ptrdiff_t n,
@@ -70,8 +76,6 @@ typedef struct {
     int (*list_bits)(const uint32_t *row, int words, int32_t *out);
     void (*sparse_dot)(const int32_t *bits, int n_set, const int8_t *columns, const int32_t *bias,
                        int dim, int n, int32_t *scores);
-    void (*hamming_columns)(const uint32_t *columns, ptrdiff_t stride, int words,
-                            const uint32_t *row, ptrdiff_t n, int32_t *out);
     int32_t (*next_key)(const int32_t *scores, int n, int up, int32_t after);
     double (*square_gap)(const double *a, double times_a, const double *b, double times_b, int dim);
     double (*outvoted)(const double *a, double times_a, double weight_a, const double *b,

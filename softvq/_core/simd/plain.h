@@ -9,7 +9,6 @@
 #include "platform.h"
 #include "short.h"
 
-INLINE int32_t least_of(int32_t a, int32_t b) { return a < b ? a : b; }
 INLINE int whole_groups(int lanes) { return (lanes + 15) & ~15; }
 
 /* tile[word][LANES] */
@@ -249,9 +248,8 @@ INLINE ptrdiff_t plain_cheapest_merge(const int32_t *distances, const double *we
 
 #define PLAIN_ENTRIES(isa)                                                                       \
     .list_bits = isa##_list_bits, .sparse_dot = isa##_sparse_dot,                                \
-    .next_key = isa##_next_key,                                                                  \
-    .square_gap = isa##_square_gap, .cheap_merges = isa##_cheap_merges,                          \
-    .outvoted = isa##_outvoted, .mark_within = isa##_mark_within,                                \
-    .cheapest_merge = isa##_cheapest_merge, SHORT_ENTRIES(isa)
+    .next_key = isa##_next_key, .square_gap = isa##_square_gap,                                  \
+    .cheap_merges = isa##_cheap_merges, .outvoted = isa##_outvoted,                              \
+    .mark_within = isa##_mark_within, .cheapest_merge = isa##_cheapest_merge, SHORT_ENTRIES(isa)
 
 #endif

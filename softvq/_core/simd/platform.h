@@ -46,6 +46,8 @@
 /* A loop of a few constant steps, whose arrays are meant to live in registers. */
 #define FOR(i, n) UNROLL for (int i = 0; i < (n); i++)
 
+INLINE int32_t least_of(int32_t a, int32_t b) { return a < b ? a : b; }
+
 /* Fetch a row that is about to be read; past a few lines the processor sees the pattern itself. */
 INLINE void svq_prefetch_row(const void *row, ptrdiff_t bytes) {
     for (ptrdiff_t at = 0; at < bytes && at < 512; at += 64) svq_prefetch((const char *)row + at);

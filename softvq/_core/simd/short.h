@@ -16,7 +16,6 @@ INLINE int16_t least_short(int16_t a, int16_t b) { return a < b ? a : b; }
 /* The tables of n <= SHORT_BLOCK centroids. Partial sums may wrap around; whole keys do not. */
 INLINE void plain_short_tables(const double *centroids, int n, int dim, int binary,
                                int16_t *restrict tables) {
-    const double to_whole = 6755399441055744.0; /* 1.5 * 2^52 */
     double squares[SHORT_BLOCK] = {0}, column[SHORT_BLOCK];
     for (int b = 0; b < dim; b++) {
         int16_t *slopes = tables + (b / 4 * 16 + (1 << b % 4)) * SHORT_BLOCK;
@@ -25,7 +24,7 @@ INLINE void plain_short_tables(const double *centroids, int n, int dim, int bina
             for (int j = 0; j < n; j++) column[j] = column[j] > 0.5 ? 1.0 : 0.0;
         for (int j = 0; j < n; j++) {
             squares[j] += column[j] * column[j];
-            slopes[j] = (int16_t)(32 * (int)(127 * (1 - 2 * column[j]) + to_whole - to_whole));
+            slopes[j] = (int16_t)(32 * (int)(LEVELS * (1 - 2 * column[j]) + TO_WHOLE - TO_WHOLE));
         }
     }
     for (int q = 0; q < 4; q++)
@@ -37,7 +36,7 @@ INLINE void plain_short_tables(const double *centroids, int n, int dim, int bina
                 for (int j = 0; j < SHORT_BLOCK; j++) out[j] = (int16_t)(low[j] + rest[j]);
         }
     for (int j = 0; j < SHORT_BLOCK; j++)
-        tables[j] = (int16_t)(32 * ((int)(127 * squares[j] + 0.5) - SHORT_ZERO) + j / 8);
+        tables[j] = (int16_t)(32 * ((int)(LEVELS * squares[j] + 0.5) - SHORT_ZERO) + j / 8);
     for (int j = n; j < SHORT_BLOCK; j++) tables[j] = INT16_MAX;
     for (int value = 1; value < 16; value++)
         for (int j = 0; j < SHORT_BLOCK; j++) tables[value * SHORT_BLOCK + j] += tables[j];
@@ -62,10 +61,7 @@ INLINE int32_t best_in_block(uint32_t row, const int16_t *tables) {
         least[i] = key;
     }
     ROLLED
-    for (int i = 0; i < KEYS; i++) {
-        int32_t key = least[i] * 8 + (i & 7);
-        best = key < best ? key : best;
-    }
+    for (int i = 0; i < KEYS; i++) best = least_of(least[i] * 8 + (i & 7), best);
     return best;
 }
 
