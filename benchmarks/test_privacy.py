@@ -25,7 +25,7 @@ AUTO = {
 SEEDS = 5
 ADULT_CATEGORIES = ["sex", "race", "marital", "workclass", "country"]
 ADULT_NUMBERS = ["age", "education_years", "hours"]
-MOST_BLANKS, MOST_LOSS = 1300, 12.5
+MAX_BLANKS, MAX_LOSS = 1300, 12.5
 
 
 def read_casc(data_dir, name):
@@ -84,8 +84,8 @@ def test_categories(benchmark, data_dir):
     benchmark.extra_info.update(
         blanks_worst=blanks, loss_worst=round(loss, 2), mdav=round(mdav_loss, 2)
     )
-    assert blanks <= MOST_BLANKS
-    assert loss <= MOST_LOSS
+    assert blanks <= MAX_BLANKS
+    assert loss <= MAX_LOSS
 
 
 def larger_census(adult, n_rows):

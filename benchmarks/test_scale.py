@@ -176,7 +176,7 @@ def test_cost_of_sampling(race, tmp_path, monkeypatch, kind):
     else:
         rows = datasets.write_clustered(tmp_path / "rows.npy", 4_000_000, 2048)
     sampled = race.ours(lambda: BinaryVQ(512, packed=True).fit(rows), 1).distortion_
-    monkeypatch.setattr(auto, "FEWEST_SAMPLED", len(rows))
+    monkeypatch.setattr(auto, "MIN_SAMPLED", len(rows))
     whole = race.against("all rows", lambda: BinaryVQ(512, packed=True).fit(rows)).distortion_
     race.note({"% of distortion": 100 * (sampled / whole - 1)})
     assert sampled < 1.002 * whole

@@ -7,10 +7,10 @@
 
 #include "kernels.h"
 
-enum { MOST_WORDS = 70, MOST_BITS = 32 * MOST_WORDS, CODES = 100, DEPTH = 12 };
+enum { MAX_WORDS = 70, MAX_BITS = 32 * MAX_WORDS, CODES = 100, DEPTH = 12 };
 
-static uint32_t rows[LANES][MOST_WORDS], codes[CODES * MOST_WORDS], tile[LANES * (MOST_BITS + 64)];
-static int8_t weights[CODES * (MOST_BITS + 32)];
+static uint32_t rows[LANES][MAX_WORDS], codes[CODES * MAX_WORDS], tile[LANES * (MAX_BITS + 64)];
+static int8_t weights[CODES * (MAX_BITS + 32)];
 static int32_t bias[CODES], ids[BLOCK], scores[BLOCK * LANES];
 static int checks, failures;
 
@@ -53,7 +53,7 @@ static void check_bits(const Kernels *kernels, int words, int lanes, int n) {
         }
     expect(right, kernels, "dot", words);
 
-    static double sums[MOST_BITS];
+    static double sums[MAX_BITS];
     right = kernels->sum_bits(codes, words, NULL, NULL, ids, n, sums) == n;
     for (int b = 0; b < 32 * words; b++) {
         for (int j = 0; j < n; j++) sums[b] -= bit(codes + ids[j] * words, b);
@@ -64,7 +64,7 @@ static void check_bits(const Kernels *kernels, int words, int lanes, int n) {
 
 /* The kernels that keep the minimum in registers, where a table has them. */
 static void check_nearest(const Kernels *kernels, int words, int lanes, int n) {
-    static uint8_t shares[CODES * MOST_BITS], tables[CODES * MOST_WORDS * TABLE_BYTES];
+    static uint8_t shares[CODES * MAX_BITS], tables[CODES * MAX_WORDS * TABLE_BYTES];
     const uint32_t *pointers[LANES];
     int32_t keys[2][LANES], small_bias[CODES];
     int handicap = rand() % 9, right[2] = {1, 1};
@@ -106,7 +106,7 @@ static void check_nearest(const Kernels *kernels, int words, int lanes, int n) {
 
 /* Small whole numbers, so that no kernel rounds. */
 static void check_reals(const Kernels *kernels, int dim, int lanes, int n) {
-    static float x[(MOST_WORDS + 1) * LANES], c[CODES * (MOST_WORDS + 1)], found[2][BLOCK * LANES];
+    static float x[(MAX_WORDS + 1) * LANES], c[CODES * (MAX_WORDS + 1)], found[2][BLOCK * LANES];
     int right = 1;
     for (int i = 0; i < (dim + 1) * LANES; i++) x[i] = (float)(rand() % 99 - 49);
     for (int i = 0; i < (dim + 1) * CODES; i++) c[i] = (float)(rand() % 99 - 49);
@@ -119,7 +119,7 @@ static void check_reals(const Kernels *kernels, int dim, int lanes, int n) {
 
 /* `byte_dot` with the largest values that the table claims to take, and the bounds made from it. */
 static void check_byte_product(const Kernels *kernels, int quads, int lanes, int n) {
-    enum { MOST = 16 * MOST_WORDS + 64 };
+    enum { MOST = 16 * MAX_WORDS + 64 };
     static uint32_t x[LANES][MOST / 4];
     static int8_t w[CODES * MOST];
     const uint32_t *pointers[LANES];
@@ -172,7 +172,7 @@ static double fraction(void) { return rand() / (double)RAND_MAX - 0.5; }
 
 /* The loops over one real row and over rows of bytes, which must give the portable table's bits. */
 static void check_rows(const Kernels *kernels, int dim, int type, int n) {
-    enum { MOST = 4 * MOST_WORDS };
+    enum { MOST = 4 * MAX_WORDS };
     static struct {
         double sums[10][MOST], numbers[8], places[BLOCK];
         float centred[MOST], tile[(MOST + 1) * LANES];
@@ -227,8 +227,8 @@ static void check_rows(const Kernels *kernels, int dim, int type, int n) {
 /* Define a check that the distance kernel for type T gives the portable table's bits. */
 #define CHECK_DISTANCES(kernel, T)                                                                 \
     static void check_##kernel(const Kernels *kernels, int dim, int n) {                           \
-        static _Alignas(64) T panels[LANES * (MOST_WORDS + 1)], found[2][BLOCK * LANES];           \
-        static T x[BLOCK * (MOST_WORDS + 1)];                                                      \
+        static _Alignas(64) T panels[LANES * (MAX_WORDS + 1)], found[2][BLOCK * LANES];           \
+        static T x[BLOCK * (MAX_WORDS + 1)];                                                      \
         uint8_t doubtful[2][BLOCK];                                                                \
         for (int i = 0; i < LANES * (dim + 1); i++) panels[i] = (T)fraction();                     \
         for (int i = 0; i < BLOCK * (dim + 1); i++) x[i] = (T)(fraction() + 0.5);                  \
@@ -282,11 +282,11 @@ int main(int argc, char **argv) {
     for (const Kernels *const *table = svq_tables; *table; table++) {
         if (!(*table)->usable()) continue;
         for (int a = 1; a < argc; a++) found += !strcmp(argv[a], (*table)->name);
-        for (int round = 0; round < 2 * MOST_WORDS; round++) {
-            int words = 1 + round % MOST_WORDS, lanes = 1 + rand() % LANES, n = 1 + rand() % BLOCK;
-            for (int i = 0; i < LANES * MOST_WORDS; i++)
+        for (int round = 0; round < 2 * MAX_WORDS; round++) {
+            int words = 1 + round % MAX_WORDS, lanes = 1 + rand() % LANES, n = 1 + rand() % BLOCK;
+            for (int i = 0; i < LANES * MAX_WORDS; i++)
                 rows[i % LANES][i / LANES] = i % LANES ? noise() : ~0u;
-            for (int i = 0; i < CODES * MOST_WORDS; i++) codes[i] = i < words ? 0 : noise();
+            for (int i = 0; i < CODES * MAX_WORDS; i++) codes[i] = i < words ? 0 : noise();
             for (int j = 0; j < CODES; j++) bias[j] = rand() % 9999;
             for (int j = 0; j < BLOCK; j++) ids[j] = round % 3 ? rand() % CODES : j;
             check_bits(*table, words, lanes, n);

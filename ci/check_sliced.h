@@ -2,11 +2,11 @@
 enum { SLICED_CODES = 512 }; /* whole blocks of every table */
 
 static void check_sliced(const Kernels *kernels, int words) {
-    static _Alignas(64) char blocks[SLICED_CODES / 8 * (MOST_BITS + 1)];
-    static uint32_t many[SLICED_CODES * MOST_WORDS];
+    static _Alignas(64) char blocks[SLICED_CODES / 8 * (MAX_BITS + 1)];
+    static uint32_t many[SLICED_CODES * MAX_WORDS];
     static int32_t ones[SLICED_CODES], found[SLICED_CODES], listed[SLICED_CODES],
         every[SLICED_CODES];
-    int32_t offsets[MOST_BITS + SLICE_GROUP];
+    int32_t offsets[MAX_BITS + SLICE_GROUP];
     const SlicedKernels *s = &kernels->sliced;
     const uint32_t *row = rows[rand() % 4];
     int n = 1 + rand() % SLICED_CODES, block = 8 * s->slice_bytes, n_set = 0;

@@ -33,8 +33,8 @@ __all__ = [
 # Okabe and Ito's palette, which stays distinct to the colour-blind.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#555555")
 _CLEAR_SILHOUETTE = 0.25  # its axis reaches at least this far
-_MOST_TILES = 1024
-_MOST_NAMED_LEAVES = 1000  # each takes a line, so this many make a picture three metres tall
+_MAX_TILES = 1024
+_MAX_NAMED_LEAVES = 1000  # each takes a line, so this many make a picture three metres tall
 _LEAF_INCHES = 0.125
 
 
@@ -161,7 +161,7 @@ def dendrogram(tree: ArrayLike, names: Sequence[str] | None = None, ax: Any = No
     x = np.c_[heights[merges[:, 0]], tree[:, 2], tree[:, 2], heights[merges[:, 1]]]
     brackets = np.stack([x, lines[merges].repeat(2, axis=1)], axis=2)
 
-    named = count <= _MOST_NAMED_LEAVES
+    named = count <= _MAX_NAMED_LEAVES
     size = (8, 1.3 + _LEAF_INCHES * max(count, 12)) if named else (8, 10)
     ax = _axes(ax, f"Dendrogram of {count:,} rows", "height", size=size)
     collections = require("matplotlib.collections", "plot")
@@ -225,7 +225,7 @@ def codebook(vectors: Any, block: tuple[int, int] | None = None, ax: Any = None)
     ax : Axes, optional
     """
     vectors = _vectors(vectors)
-    shown, dim = vectors[:_MOST_TILES], vectors.shape[1]
+    shown, dim = vectors[:_MAX_TILES], vectors.shape[1]
     h, w = block or (math.isqrt(dim), math.ceil(dim / math.isqrt(dim)))
     if h * w < dim:
         raise ValueError(f"{h}×{w} tiles cannot hold {dim} components")

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-MOST_FLIPS = 512
+MAX_FLIPS = 512
 
 
 def similarity(both, either):
@@ -25,7 +25,7 @@ def median_step(rows, weights, code):
     # Sums run row by row, as in the compiled loop, so that close calls come out alike.
     votes = np.cumsum(rows * (gains + losses)[:, None], axis=0)[-1]
     promise = signs * (votes - np.cumsum(losses)[-1])
-    flips = np.argsort(-promise, kind="stable")[: min(np.count_nonzero(promise > 0), MOST_FLIPS)]
+    flips = np.argsort(-promise, kind="stable")[: min(np.count_nonzero(promise > 0), MAX_FLIPS)]
     both = np.cumsum(np.c_[both, rows[:, flips] * signs[flips]], axis=1)
     either = np.cumsum(np.c_[either, (1 - rows[:, flips]) * signs[flips]], axis=1)
     totals = np.cumsum(weights[:, None] * similarity(both, either), axis=0)[-1]

@@ -22,12 +22,12 @@ from softvq._data.weights import Weights
 from softvq._metrics.base import Trait
 from softvq._utils.checks import integer
 from softvq._utils.files import PathLike
-from softvq._utils.limits import LARGEST_VALUE, check_codebook_shape
+from softvq._utils.limits import MAX_VALUE, check_codebook_shape
 from softvq._utils.threads import thread_pool
 
 BLOCK_BYTES = 2**22  # of rows and results: converted rows are still in cache when searched
 TILE_ROWS = 64  # that a thread searches at once
-MOST_RANKED = 24  # up to this k the best are kept in order as they come; then a scan is quicker
+MAX_RANKED = 24  # up to this k the best are kept in order as they come; then a scan is quicker
 LARGE_BOOK = 2**13  # codevectors from which few rows are scanned, so that threads share them
 
 
@@ -263,7 +263,7 @@ class Codebook(ABC):
         if large and 1 < k <= len(self) // guessing.STRIDE and Trait.REALS in metric.traits:
             bounds = self._scorer(rows, pool).lower_bounds(view, pool)
         few_rows = len(rows) < TILE_ROWS * pool.size
-        if bounds is None and k <= MOST_RANKED and not (large and few_rows):
+        if bounds is None and k <= MAX_RANKED and not (large and few_rows):
             return nearest(self._scorer(rows, pool), view, pool, k, True)
         indices, scores = np.empty((len(rows), k), np.int64), np.empty((len(rows), k))
         if bounds is None:
@@ -292,7 +292,7 @@ class Codebook(ABC):
                 # The kernels check such rows as they read them. The blocks then name a bad value.
                 with contextlib.suppress(OutOfRangeError):
                     scorer, view = self._scorer(whole, pool), metric.view(whole, pool=pool)
-                    return nearest(scorer, view, pool, largest=LARGEST_VALUE)[0].ravel()
+                    return nearest(scorer, view, pool, largest=MAX_VALUE)[0].ravel()
             for span, rows in self._blocks(matrix, pool):
                 view = metric.view(rows, pool=pool)
                 labels[span] = nearest(self._scorer(rows, pool), view, pool)[0][:, 0]

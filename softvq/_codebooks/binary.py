@@ -16,10 +16,10 @@ from softvq._metrics.hamming import FEW_ROWS, unpack
 from softvq._utils.public import public
 from softvq._utils.threads import thread_pool
 
-MOST_MATCHES = 2**28  # of a range search, at up to 16 bytes each
+MAX_MATCHES = 2**28  # of a range search, at up to 16 bytes each
 MATCHES_A_ROW = 1024  # sizes the blocks of a range search: a block's matches are held twice
 # The size of an answer is foreseen from so many runs of rows, which are a small share of all.
-SAMPLED_RUNS, SAMPLED_ONE_IN, LONGEST_RUN = 16, 128, 8
+SAMPLED_RUNS, SAMPLED_ONE_IN, MAX_RUN = 16, 128, 8
 
 
 @public
@@ -128,7 +128,7 @@ class BinaryCodebook(Codebook):
                 scorer, view = self._scan_scorer(rows, pool), metric.view(rows, pool=pool)
                 counts, scores, found = within(scorer, view, float(radius), pool)
                 lims[1:][span] = lims[span.start] + np.cumsum(counts)
-                if lims[span.stop] > MOST_MATCHES:
+                if lims[span.stop] > MAX_MATCHES:
                     raise _too_many(radius, span.stop)
                 distances.append(scores.astype(metric.distance_dtype, copy=False))
                 indices.append(found)
@@ -141,16 +141,16 @@ class BinaryCodebook(Codebook):
             view = self.input_format.metric.view(rows, pool=pool)
             return count_within(self._scan_scorer(rows, pool), view, radius, pool)
 
-        if matrix.n_rows * len(self) <= MOST_MATCHES:
+        if matrix.n_rows * len(self) <= MAX_MATCHES:
             return
-        length = min(LONGEST_RUN, 1 + matrix.n_rows // (SAMPLED_RUNS * SAMPLED_ONE_IN))
+        length = min(MAX_RUN, 1 + matrix.n_rows // (SAMPLED_RUNS * SAMPLED_ONE_IN))
         starts = np.linspace(0, matrix.n_rows - length, SAMPLED_RUNS).astype(int).tolist()
         runs = [self.input_format.rows(matrix, at, at + length, pool) for at in starts]
-        if count(np.concatenate(runs)) * matrix.n_rows < MOST_MATCHES / 2 * SAMPLED_RUNS * length:
+        if count(np.concatenate(runs)) * matrix.n_rows < MAX_MATCHES / 2 * SAMPLED_RUNS * length:
             return
         total = 0
         for span, rows in self._blocks(matrix, pool, MATCHES_A_ROW):
-            if (total := total + count(rows)) > MOST_MATCHES:
+            if (total := total + count(rows)) > MAX_MATCHES:
                 raise _too_many(radius, span.stop)
 
     def _scan_scorer(self, rows: np.ndarray, pool: ThreadPool) -> Scorer:
@@ -173,7 +173,7 @@ class BinaryCodebook(Codebook):
 def _too_many(radius: float, n_rows: int) -> ValueError:
     return ValueError(
         f"within radius={radius:g}, the first {n_rows:,} rows of X already have more matches than "
-        f"the limit of {MOST_MATCHES:,}; use a smaller radius, or search fewer rows at a time"
+        f"the limit of {MAX_MATCHES:,}; use a smaller radius, or search fewer rows at a time"
     )
 
 

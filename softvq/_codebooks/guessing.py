@@ -18,7 +18,7 @@ STRIDE = 31  # codevectors for each one of the sample; a prime, in case the code
 DEVIATIONS = 3  # of safety in a guess. More mean more hits to list, and fewer rows to search again
 # Floats are quicker for a row with so many times the hits that exact scores would give, or with
 # this share of the codebook.
-ROUGHNESS, MOST_MEASURED = 8, 0.25
+ROUGHNESS, MAX_MEASURED = 8, 0.25
 
 
 def k_nearest(
@@ -35,6 +35,6 @@ def k_nearest(
     sampled = np.empty((rows.size, rank))
     scan.k_nearest(sample, rows, np.empty(sampled.shape, np.int64), sampled, pool)
     radii = sampled[:, -1].copy()
-    most_hits = min(ROUGHNESS * STRIDE * rank, int(MOST_MEASURED * bounds.size))
+    most_hits = min(ROUGHNESS * STRIDE * rank, int(MAX_MEASURED * bounds.size))
     done = scan.k_nearest_within(bounds, rows, radii, most_hits, indices, distances, pool)
     return np.flatnonzero(~done)

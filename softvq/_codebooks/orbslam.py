@@ -17,7 +17,7 @@ from softvq._utils.files import PathLike, atomic_write
 DESCRIPTOR_BYTES = 32
 LEVELS_UP = 4  # from the deepest leaves to the nodes within which ORB-SLAM matches features
 NODE_BYTES, POINTER_BYTES = 152, 8  # of the loader, on a 64-bit machine
-MOST_RESERVED = 2**32  # bytes: a small computer refuses more, and the loader then aborts
+MAX_RESERVED = 2**32  # bytes: a small computer refuses more, and the loader then aborts
 LINES_AT_ONCE = 4096
 
 
@@ -56,8 +56,8 @@ def _reserved_bytes(branching: int, depth: int) -> int:
 
 
 def _check_loadable(branching: int, depth: int) -> None:
-    if (reserved := _reserved_bytes(branching, depth)) > MOST_RESERVED:
-        most = max(d for d in range(depth) if _reserved_bytes(branching, d) <= MOST_RESERVED)
+    if (reserved := _reserved_bytes(branching, depth)) > MAX_RESERVED:
+        most = max(d for d in range(depth) if _reserved_bytes(branching, d) <= MAX_RESERVED)
         raise ValueError(
             f"ORB-SLAM would reserve {reserved / 1e9:,.0f} GB to load a tree of branching "
             f"{branching} and depth {depth}; fit it with depth={most} or less"

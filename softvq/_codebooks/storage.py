@@ -13,7 +13,7 @@ import numpy as np
 from softvq._utils.files import PathLike, atomic_write
 
 FORMAT_VERSION = 2  # version 1 has no metric among the options, which is then the default one
-LARGEST_HEADER = 2**26
+MAX_HEADER = 2**26
 
 
 def write(path: PathLike, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> None:
@@ -21,10 +21,8 @@ def write(path: PathLike, header: dict[str, Any], arrays: dict[str, np.ndarray])
         text = json.dumps(header).encode()
     except (TypeError, ValueError) as error:
         raise ValueError(f"metadata must be something that JSON can hold: {error}") from None
-    if len(text) > LARGEST_HEADER:
-        raise ValueError(
-            f"metadata and column names are past the limit of {LARGEST_HEADER:,} bytes"
-        )
+    if len(text) > MAX_HEADER:
+        raise ValueError(f"metadata and column names are past the limit of {MAX_HEADER:,} bytes")
     members: dict[str, Any] = {
         "format_version": np.int64(FORMAT_VERSION),
         "header": np.frombuffer(text, np.uint8),
@@ -48,7 +46,7 @@ def read(file: io.BufferedReader, kinds: Mapping[str, Any]) -> Any:
                 f"its format version is {version} and this softvq reads "
                 f"up to {FORMAT_VERSION}{advice}"
             )
-        header = json.loads(_array(archive, "header", min(room, LARGEST_HEADER + 1024)).tobytes())
+        header = json.loads(_array(archive, "header", min(room, MAX_HEADER + 1024)).tobytes())
         if header["kind"] not in kinds:
             raise ValueError(f"it holds a {header['kind']!r}")
         names = kinds[header["kind"]].saved_arrays

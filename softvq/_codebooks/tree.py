@@ -13,13 +13,13 @@ from softvq._utils.checks import integer
 from softvq._utils.limits import check_vocabulary_shape
 from softvq._utils.threads import thread_pool
 
-MOST_BRANCHING, MOST_DEPTH = 20, 10  # what ORB-SLAM reads
+MAX_BRANCHING, MAX_DEPTH = 20, 10  # what ORB-SLAM reads
 
 
 def checked_shape(branching: Any, depth: Any) -> tuple[int, int]:
     return (
-        integer("branching", branching, 2, MOST_BRANCHING),
-        integer("depth", depth, 1, MOST_DEPTH),
+        integer("branching", branching, 2, MAX_BRANCHING),
+        integer("depth", depth, 1, MAX_DEPTH),
     )
 
 

@@ -13,7 +13,7 @@ from softvq._core.search.nearest import nearest
 from softvq._core.search.scorer import Scorer
 from softvq._metrics.base import Centers, Centroids, Metric
 
-MOST_SKEW = 8  # the mean square of the weights, over the square of their mean
+MAX_SKEW = 8  # the mean square of the weights, over the square of their mean
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class Block:
         if self.weights is None:
             return False
         return bool(
-            np.square(self.weights / self.weights.sum()).sum() * len(self.weights) > MOST_SKEW
+            np.square(self.weights / self.weights.sum()).sum() * len(self.weights) > MAX_SKEW
         )
 
     def part(self, ids: np.ndarray) -> "Block":

@@ -9,8 +9,8 @@ from softvq._data.containers import Contents, conformed, read
 
 Names = tuple[str, ...] | None
 NATIVE_DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQefd"))
-MOST_PEEKED = 2**20  # values that `peek` yields at once
-MOST_NAMED = 10  # columns in a message
+MAX_PEEKED = 2**20  # values that `peek` yields at once
+MAX_NAMED = 10  # columns in a message
 
 
 class ColumnNamesError(ValueError):
@@ -109,7 +109,7 @@ class Matrix:
         start, step = 0, 16
         while start < self.n_rows:
             yield self.run(start, start + step)
-            start, step = start + step, max(step, min(16 * step, MOST_PEEKED // self.n_columns))
+            start, step = start + step, max(step, min(16 * step, MAX_PEEKED // self.n_columns))
 
     def place(self, row: int, column: int) -> str:
         """A value's place, in words."""
@@ -163,7 +163,7 @@ def _difference(given: tuple[str, ...], known: tuple[str, ...]) -> str:
     if is_given != is_known:
         unseen = [label for label in given if label not in is_known]
         absent = [label for label in known if label not in is_given]
-        return f"unseen: {unseen[:MOST_NAMED]}, missing: {absent[:MOST_NAMED]}"
+        return f"unseen: {unseen[:MAX_NAMED]}, missing: {absent[:MAX_NAMED]}"
     swaps = [f"{a!r} in place of {b!r}" for a, b in zip(given, known, strict=False) if a != b]
     if not swaps:
         return f"there are {len(given)} in place of {len(known)}"

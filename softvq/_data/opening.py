@@ -7,18 +7,18 @@ from softvq._data.source import Source, TrainingSet
 from softvq._data.stream import Stream
 from softvq._data.weights import Weights
 from softvq._metrics.base import Trait
-from softvq._utils.limits import MOST_ROWS_HELD
+from softvq._utils.limits import MAX_ROWS_HELD
 
 HELD_BYTES = 2**28  # the memory that held rows may take, unless a method asks for more
-MOST_COPIED_BYTES = 2**24  # real rows that need a larger copy than this are streamed instead
+MAX_COPIED_BYTES = 2**24  # real rows that need a larger copy than this are streamed instead
 
 
 def hold(
     input_format: InputFormat, matrix: Matrix, weights: Weights | None, pool: ThreadPool
 ) -> TrainingSet:
-    if matrix.n_rows > MOST_ROWS_HELD:
+    if matrix.n_rows > MAX_ROWS_HELD:
         raise ValueError(
-            f"this method holds every row and is limited to {MOST_ROWS_HELD:,}, but X has "
+            f"this method holds every row and is limited to {MAX_ROWS_HELD:,}, but X has "
             f'{matrix.n_rows:,}; use method="auto" or "gla"'
         )
     rows = input_format.rows(matrix, 0, matrix.n_rows, pool)
@@ -44,7 +44,7 @@ def open_source(
         most_held = HELD_BYTES // (2 * metric.row_bytes + 40)
     copied = Trait.REALS in metric.traits and input_format.in_place(matrix) is None
     if copied and (samples or matrix.sparse):  # few passes, or a copy far larger than the input
-        most_held = min(most_held, MOST_COPIED_BYTES // metric.row_bytes)
+        most_held = min(most_held, MAX_COPIED_BYTES // metric.row_bytes)
     if matrix.n_rows <= most_held:
         return hold(input_format, matrix, weights, pool)
     return Stream(input_format, matrix, weights, pool)

@@ -13,7 +13,7 @@ from softvq._data.matrix import Matrix
 from softvq._metrics.base import Trait
 from softvq._metrics.catalogue import REAL_METRICS
 from softvq._utils.checks import choice
-from softvq._utils.limits import LARGEST_VALUE, check_not_vanishing, check_width
+from softvq._utils.limits import MAX_VALUE, check_not_vanishing, check_width
 
 KERNEL_DTYPES = frozenset(map(np.dtype, ["f2", "f4", "f8", "u1", "i1"]))  # read as they are
 FEW_VALUES, FEW_COLUMNS = 2**14, 8  # for which NumPy's own minimum and maximum are quicker
@@ -23,7 +23,7 @@ def _in_range(rows: np.ndarray, pool: ThreadPool) -> bool:
     low = high = rows
     if rows.size > FEW_VALUES and rows.shape[1] > FEW_COLUMNS:
         low, high = column_range(RealRows(rows, rows.shape[1]), pool)
-    return -LARGEST_VALUE <= float(low.min()) <= float(high.max()) <= LARGEST_VALUE
+    return -MAX_VALUE <= float(low.min()) <= float(high.max()) <= MAX_VALUE
 
 
 def _codevector_dtype(dtype: np.dtype) -> np.dtype:
@@ -70,12 +70,12 @@ class RealFormat(InputFormat):
         rows = np.require(values, dtype if dtype in KERNEL_DTYPES else float, ["C", "A"])
         if matrix.dtype.kind == "f" and len(rows) and not _in_range(rows, pool):
             sizes = np.maximum(rows.max(axis=1), -rows.min(axis=1), dtype=float)
-            row = int(np.argmin(sizes <= LARGEST_VALUE))
-            column = int(np.argmin(np.abs(rows[row], dtype=float) <= LARGEST_VALUE))
+            row = int(np.argmin(sizes <= MAX_VALUE))
+            column = int(np.argmin(np.abs(rows[row], dtype=float) <= MAX_VALUE))
             value = "NaN" if np.isnan(values[row, column]) else values[row, column]
             raise ValueError(
                 f"{matrix.name} has {value} at {matrix.place(start + row, column)}; "
-                f"values must be finite and within {LARGEST_VALUE:g} of zero"
+                f"values must be finite and within {MAX_VALUE:g} of zero"
             )
         return rows
 

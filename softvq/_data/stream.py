@@ -15,12 +15,12 @@ from softvq._data.source import Partition, Result, Source, TrainingSet
 from softvq._data.weights import Weights
 from softvq._metrics.base import Codevectors, Trait
 from softvq._metrics.sparse import SparseMetric
-from softvq._utils.limits import LARGEST_VALUE
+from softvq._utils.limits import MAX_VALUE
 
 BLOCK_BYTES = 2**25
 # A block that needs no copy is this much larger, to spread the cost of its sums.
 IN_PLACE_FACTOR = 4
-MOST_FILLED = 0.25  # of a sparse matrix; a fuller one is quicker as bytes, and hardly larger dense
+MAX_FILLED = 0.25  # of a sparse matrix; a fuller one is quicker as bytes, and hardly larger dense
 
 
 def rows_per_block(row_bytes: int) -> int:
@@ -61,7 +61,7 @@ class Stream(Source):
     def _is_sparse(self) -> bool:
         if not self.matrix.sparse or Trait.REALS not in self.metric.traits:
             return False
-        return self.matrix.data.nnz < MOST_FILLED * self.n_rows * self.metric.dim
+        return self.matrix.data.nnz < MAX_FILLED * self.n_rows * self.metric.dim
 
     def sparse(self) -> TrainingSet | None:
         if not self._is_sparse:
@@ -76,7 +76,7 @@ class Stream(Source):
         """Read, and so check, the sparse rows that may be refused: empty ones and the largest."""
         csr = self.matrix.data
         sizes = np.asarray(abs(csr.astype(float)).sum(axis=1)).ravel()
-        doubtful = [*np.flatnonzero(sizes == 0)[:1], *np.flatnonzero(~(sizes <= LARGEST_VALUE))]
+        doubtful = [*np.flatnonzero(sizes == 0)[:1], *np.flatnonzero(~(sizes <= MAX_VALUE))]
         for row in sorted(doubtful):
             self.block(row, row + 1)
 

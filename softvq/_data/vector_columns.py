@@ -10,7 +10,7 @@ from softvq._utils.limits import check_width
 
 NULL = -1  # the length of a row that has no vector
 HEX_DIGITS = b"0123456789abcdefABCDEF"
-FEWEST_TELLING = 16  # bytes: so many random ones are never all hex digits
+MIN_TELLING = 16  # bytes: so many random ones are never all hex digits
 ROWS_AT_ONCE = 1024  # of bit vectors, which take a byte a bit until they are packed
 
 
@@ -52,7 +52,7 @@ def from_bytes(items: Sequence[Any], name: str) -> np.ndarray:
 
 def _byte_rows(values: np.ndarray, n_rows: int, width: int, name: str) -> np.ndarray:
     start = values[:4096].tobytes()
-    if len(start) >= FEWEST_TELLING and not start.strip(HEX_DIGITS):
+    if len(start) >= MIN_TELLING and not start.strip(HEX_DIGITS):
         raise UnevenError(
             f"the bytes of {name} are digits written as text; for hex, pass "
             "[bytes.fromhex(s.decode()) for s in texts]"

@@ -20,7 +20,7 @@ from softvq._methods.config import FitConfig, Monitor
 from softvq._methods.train import TrainingState, medoid_results, source_for
 from softvq._metrics.base import Centroids
 from softvq._utils.checks import choice, flag, generator, integer, positive
-from softvq._utils.limits import MOST_EFFORT, check_codebook_shape
+from softvq._utils.limits import MAX_EFFORT, check_codebook_shape
 from softvq._utils.progress import Reporter
 from softvq._utils.threads import thread_pool
 
@@ -155,7 +155,7 @@ class Quantizer(Transformer, ABC, Generic[Book]):
             rng=generator(self.random_state),
             monitor=Monitor(progress, max_iter),
             method=self.method,
-            effort=positive("effort", self.effort, MOST_EFFORT),
+            effort=positive("effort", self.effort, MAX_EFFORT),
             start=self._start(init, input_format, matrix),
             **self._settings(),
         )

@@ -14,7 +14,7 @@ from typing import Any, Self
 import numpy as np
 
 from softvq._data.input_format import InputFormat
-from softvq._data.matrix import MOST_NAMED, ColumnNamesError, Matrix
+from softvq._data.matrix import MAX_NAMED, ColumnNamesError, Matrix
 from softvq._utils.checks import choice
 
 WEIGHTED_METHODS = ("fit", "partial_fit", "score")  # those that a weight can be routed to
@@ -230,7 +230,7 @@ def adopt(estimator: Estimator, input_format: InputFormat, X: Any) -> Matrix:
             ("Feature names seen at fit time, yet now missing:", known - given),
         ]:
             if names:
-                lines += [heading, *(f"- {name}" for name in sorted(names)[:MOST_NAMED])]
+                lines += [heading, *(f"- {name}" for name in sorted(names)[:MAX_NAMED])]
         if given == known:
             lines.append("Feature names must be in the same order as they were in fit.")
         raise ValueError("\n".join(lines) + "\n") from None

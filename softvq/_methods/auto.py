@@ -19,8 +19,8 @@ from softvq._methods.config import FitConfig
 from softvq._metrics.base import Centroids, Metric, Trait
 
 # The sample: larger ones come closer to the result for all rows, and take time in proportion.
-ROWS_PER_CODEVECTOR, FEWEST_SAMPLED = 2048, 2**19
-SAMPLE_BYTES, FEWEST_PER_CODEVECTOR = 2**28, 64
+ROWS_PER_CODEVECTOR, MIN_SAMPLED = 2048, 2**19
+SAMPLE_BYTES, MIN_PER_CODEVECTOR = 2**28, 64
 # Passes over all rows then remove what is particular to the sample: as many as its rows for each
 # codevector go into this number, within the bounds.
 REFINING_ROWS, REFINEMENTS = 384, (1, 12)
@@ -35,7 +35,7 @@ Design = Callable[[TrainingSet, FitConfig], np.ndarray]
 class Recipe:
     needs: tuple[Trait, ...]  # of the metric
     design: Design
-    # Tried first, on rows rounded to bytes, if they have `auto_reals.FEWEST_COMPONENTS`.
+    # Tried first, on rows rounded to bytes, if they have `auto_reals.MIN_COMPONENTS`.
     design_on_bytes: Callable[[TrainingSet, FitConfig], np.ndarray | None] | None = None
     design_on_sparse: Design | None = None  # for a sparse matrix too large to make dense
     sample_size: int | None = None  # if it does not depend on the codebook
@@ -65,8 +65,8 @@ def _recipe(metric: Metric) -> Recipe:
 
 def sample_size(metric: Metric, config: FitConfig) -> int:
     """The most distinct rows that are trained on in memory."""
-    wanted = max(FEWEST_SAMPLED, ROWS_PER_CODEVECTOR * config.size * max(1, config.effort))
-    affordable = max(SAMPLE_BYTES // metric.row_bytes, FEWEST_PER_CODEVECTOR * config.size)
+    wanted = max(MIN_SAMPLED, ROWS_PER_CODEVECTOR * config.size * max(1, config.effort))
+    affordable = max(SAMPLE_BYTES // metric.row_bytes, MIN_PER_CODEVECTOR * config.size)
     return _recipe(metric).sample_size or int(min(wanted, affordable))
 
 
@@ -106,7 +106,7 @@ def _on_rows(source: Source, recipe: Recipe, config: FitConfig) -> tuple[np.ndar
 
 def _on_bytes(source: Source, recipe: Recipe, config: FitConfig) -> tuple[np.ndarray, int] | None:
     values = source.n_rows * source.metric.dim
-    if source.metric.dim < auto_reals.FEWEST_COMPONENTS or values < auto_reals.FEWEST_VALUES:
+    if source.metric.dim < auto_reals.MIN_COMPONENTS or values < auto_reals.MIN_VALUES:
         return None
     if recipe.design_on_bytes is None:
         return None

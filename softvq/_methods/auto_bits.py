@@ -53,12 +53,12 @@ SMALL = Plan(
 SMALL_INPUT, SMALL_EFFORT = 8e6, 3
 # A table of a few hundred rows has deep local optima, so unless flips follow it is started afresh
 # as often as its bits go into RESTARTED_BITS.
-RESTARTED_BITS, MOST_RESTARTS = 1e5, 4
+RESTARTED_BITS, MAX_RESTARTS = 1e5, 4
 # What is added to a plan's hardness, by the share of the rarer bit value. Balanced bits do better
 # from a harder start. With sparse ones that would bloat a few cells, and a softer one does better.
 RARER_SHARES, ADDED_HARDNESS = (0.02, 0.2, 0.45), (-0.7, -0.2, 0.2)
 
-MOST_SWEEPS, FEWEST_SWEEPS = 32, 2  # of flips
+MAX_SWEEPS, MIN_SWEEPS = 32, 2  # of flips
 SWEPT_ROWS = 3e5  # rows × sweeps that the flips may take, beside a small codebook
 
 
@@ -68,7 +68,7 @@ def design(data: TrainingSet, config: FitConfig) -> np.ndarray:
     plan = _plan(data, config, flips_follow=sweeps > 0)
     tuning = replace(plan.tuning, hardness=_hardness(data, plan, config))
     plan = replace(plan, tuning=tuning)
-    restarts = min(MOST_RESTARTS, int(RESTARTED_BITS / (data.n_rows * data.metric.dim)))
+    restarts = min(MAX_RESTARTS, int(RESTARTED_BITS / (data.n_rows * data.metric.dim)))
     centroids = flat.best_of_starts(data, plan, config, 0 if sweeps else restarts)
     if monitor.allowed(sweeps):
         centroids = flips.improve(data, centroids, config, monitor.allowed(sweeps))
@@ -92,8 +92,8 @@ def _hardness(data: TrainingSet, plan: Plan, config: FitConfig) -> float:
 
 
 def _sweeps(data: TrainingSet, config: FitConfig) -> float:
-    if data.metric.dim > flips.MOST_BITS or Trait.NO_GAPS not in data.metric.traits:
+    if data.metric.dim > flips.MAX_BITS or Trait.NO_GAPS not in data.metric.traits:
         return 0
     affordable = SWEPT_ROWS / (data.n_rows * (1 + config.size / 1024))
-    sweeps = config.effort * min(MOST_SWEEPS, affordable)
-    return sweeps if sweeps >= FEWEST_SWEEPS else 0
+    sweeps = config.effort * min(MAX_SWEEPS, affordable)
+    return sweeps if sweeps >= MIN_SWEEPS else 0

@@ -13,7 +13,7 @@ from softvq._methods.flat import Plan, Stages
 from softvq._methods.neighbours import is_large
 from softvq._methods.relocate import Relocation
 from softvq._metrics.base import Centroids
-from softvq._utils.limits import MOST_PNN_ROWS
+from softvq._utils.limits import MAX_PNN_ROWS
 
 PLAN = Plan(20, Tuning(relocation=Relocation()), Stages(length=3))
 
@@ -26,13 +26,13 @@ BOTH_STARTS_EFFORT = 2  # from which both results go on to Hartigan's moves, not
 SMALL_CELL, SWEEP_WORK, SWEEP_OVERHEAD, SWEEPS = 256, 4e8, 40, (6, 32)
 # Among a few larger cells one misplaced codevector costs several percent, so a small input is
 # started afresh as often as its values go into RESTARTED_VALUES.
-RESTARTED_VALUES, MOST_RESTARTS = 4e4, 2
+RESTARTED_VALUES, MAX_RESTARTS = 4e4, 2
 # Long annealing forgets its start, which may have been the better, so a brief one runs too.
 LONG_EFFORT, BRIEF_EFFORT = 10, 2
 
 # Bytes serve rows of at least so many components, and so many values in all. Smaller inputs are
 # quick anyway, and gain from PNN and Hartigan's moves.
-FEWEST_COMPONENTS, FEWEST_VALUES = 24, 2e6
+MIN_COMPONENTS, MIN_VALUES = 24, 2e6
 _QUICK_MOVES = Relocation(
     every=2, until=0.8, sample=48, axis_rounds=2, neighbours=5, even_cells=True, hub_power=0.6
 )
@@ -58,18 +58,18 @@ LARGE = Plan(  # for the reasons of `auto_bits.LARGE`
     Stages(length=2, until=0.9, early_rows=96),
 )
 ROUNDING_ERROR = 2 / 12  # squared, of a row and of a centroid, in each component
-MOST_ROUNDING_LOSS = 0.001  # of the error
+MAX_ROUNDING_LOSS = 0.001  # of the error
 
 
 def design(data: TrainingSet, config: FitConfig) -> np.ndarray:
     """Annealed passes; on small inputs PNN too; and in small cells, moves of single rows."""
     n, dim, effort, monitor = data.n_rows, data.metric.dim, config.effort, config.monitor
     few_and_large = config.size > 1 and n > SMALL_CELL * config.size
-    restarts = min(MOST_RESTARTS, int(RESTARTED_VALUES / (n * dim))) if few_and_large else 0
+    restarts = min(MAX_RESTARTS, int(RESTARTED_VALUES / (n * dim))) if few_and_large else 0
     found = [flat.best_of_starts(data, PLAN, config, restarts)]
     if config.size == 1:
         return found[0]
-    pnn_is_cheap = n * n * (dim + PNN_OVERHEAD) <= PNN_WORK * effort and n <= MOST_PNN_ROWS
+    pnn_is_cheap = n * n * (dim + PNN_OVERHEAD) <= PNN_WORK * effort and n <= MAX_PNN_ROWS
     if config.start is None and pnn_is_cheap:
         found.append(_by_merging(data, config.size))
         found = found if effort >= BOTH_STARTS_EFFORT else [data.best_of(*found)]
@@ -102,7 +102,7 @@ def _quick_plan(config: FitConfig) -> Plan:
 def design_on_bytes(data: TrainingSet, config: FitConfig) -> np.ndarray | None:
     """Centroids in the units of the bytes, or None if bytes are too rough or do not pay."""
     dim = data.metric.dim
-    if data.n_rows * dim < FEWEST_VALUES or data.n_rows <= config.size:
+    if data.n_rows * dim < MIN_VALUES or data.n_rows <= config.size:
         return None
     for annealing in flat.by_stages(data, _quick_plan(config), config):
         if is_too_rough(annealing.weights, annealing.errors, dim):
@@ -118,4 +118,4 @@ def is_too_rough(weights: np.ndarray, errors: np.ndarray, dim: int) -> bool:
     """
     variances = errors / np.maximum(weights * dim, 1e-300)
     losses = weights * dim * ROUNDING_ERROR / np.maximum(variances, 1)
-    return bool(losses.sum() > MOST_ROUNDING_LOSS * errors.sum())
+    return bool(losses.sum() > MAX_ROUNDING_LOSS * errors.sum())

@@ -11,7 +11,7 @@ from softvq._metrics.base import Metric
 from softvq._utils.progress import Progress
 
 CENTROID_KINDS = ("soft", "binary", "medoid")
-START_ROWS_EACH, FEWEST_START_ROWS = 8, 2**14  # the sample from which a start is drawn
+START_ROWS_EACH, MIN_START_ROWS = 8, 2**14  # the sample from which a start is drawn
 
 
 @dataclass
@@ -90,7 +90,7 @@ class FitConfig:
         """The given start, or else distinct training rows, drawn by weight."""
         if self.start is not None:
             return self.start.copy()
-        data = source.sample(max(START_ROWS_EACH * self.size, FEWEST_START_ROWS), self.rng)
+        data = source.sample(max(START_ROWS_EACH * self.size, MIN_START_ROWS), self.rng)
         chances = None if data.weights is None else data.weights / data.weight
         chosen = self.rng.choice(data.n_rows, min(self.size, data.n_rows), False, chances)
         # If a sample has too few, the copies get no rows and are refilled.

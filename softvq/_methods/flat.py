@@ -26,7 +26,7 @@ LANDMARK_SHARE = 1 / 8  # of the codevectors, through which a quick start finds 
 LANDMARK_RIVALS = 48
 QUICK_PROBES = 3  # of a large codebook's index, for a quick start
 LOW_EFFORT_ROWS = 384  # a cell, times an effort below 1
-FEWEST_ROWS, WORTH_CUTTING = 2**13, 1.5  # that a stage is cut down to, and by what factor at least
+MIN_ROWS, WORTH_CUTTING = 2**13, 1.5  # that a stage is cut down to, and by what factor at least
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ def _start(data: TrainingSet, config: FitConfig) -> np.ndarray:
 
 def _first_rows(data: TrainingSet, count: float) -> Block:
     """Distinct rows are in an order that looks random, so the first are a fair sample."""
-    count = max(count, FEWEST_ROWS)
+    count = max(count, MIN_ROWS)
     return data if WORTH_CUTTING * count > data.n_rows or data.is_skewed else data.head(int(count))
 
 

@@ -10,7 +10,7 @@ from softvq._data.source import TrainingSet
 from softvq._methods.config import FitConfig
 from softvq._metrics.base import Centroids
 
-MOST_BITS = 64  # a vector is one integer
+MAX_BITS = 64  # a vector is one integer
 # Temperatures, in weight times bits per square root of the rows in a cell. A hotter start escapes
 # deeper traps and needs more sweeps to cool, so it is COLDEST more for every SWEEPS_TO_COOL sweeps.
 HOTTEST, COLDEST = 0.2, 0.035

@@ -11,13 +11,13 @@ from softvq._data.source import Source
 from softvq._methods.config import FitConfig, Monitor
 from softvq._metrics.base import Centroids
 
-MOST_ITERATIONS = 300  # unless `max_iter` says otherwise
+MAX_ITERATIONS = 300  # unless `max_iter` says otherwise
 
 
 def design(source: Source, config: FitConfig) -> np.ndarray:
     """Iterate from the start until nothing changes."""
     start, monitor = config.first_centroids(source), config.monitor
-    return iterate(source, start, monitor, monitor.max_iter or MOST_ITERATIONS, config.binary)
+    return iterate(source, start, monitor, monitor.max_iter or MAX_ITERATIONS, config.binary)
 
 
 def iterate(

@@ -16,7 +16,7 @@ from softvq._methods.config import FitConfig
 from softvq._methods.gla import codebook_step
 from softvq._metrics.base import Centroids
 
-MOST_ITERATIONS = 300  # at each size
+MAX_ITERATIONS = 300  # at each size
 TYPICAL_ITERATIONS = 10  # at each size: a guess, for the progress bar alone
 
 
@@ -30,7 +30,7 @@ def design(
         centroids = source.metric.centroids(_split(centroids, stats, config))
         stats = source.step(Centroids(centroids), measure=True)
         doublings_left = ((config.size - 1) // len(centroids)).bit_length()
-        for _ in range(config.monitor.max_iter or MOST_ITERATIONS):
+        for _ in range(config.monitor.max_iter or MAX_ITERATIONS):
             before = stats.errors.sum()
             if improve and stats.weights.all():
                 centroids = improve(centroids)

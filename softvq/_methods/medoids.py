@@ -18,8 +18,8 @@ from softvq._metrics.base import Codevectors
 
 START_EFFORT = 0.5  # of the free codevectors; the swaps undo most of what more would gain
 # Rows offered: as many as make PAIRS distances, within these bounds for each medoid. Small inputs
-# get FEWEST_OFFERS, which sweeps them until no swap is left.
-PAIRS, FEWEST_EACH, MOST_EACH, FEWEST_OFFERS = 4e9, 8, 96, 4096
+# get MIN_OFFERS, which sweeps them until no swap is left.
+PAIRS, MIN_EACH, MAX_EACH, MIN_OFFERS = 4e9, 8, 96, 4096
 PARTS, RETRIES, RETRIED_SHARE = 8, 2, 0.2  # a sweep is PARTS iterations, and then RETRIES more
 SWEEP_ITERATIONS, SWEEP_OFFERS = PARTS + RETRIES, 1 + RETRIES * RETRIED_SHARE  # per candidate
 ABSENT = np.iinfo(np.int64).max
@@ -28,8 +28,8 @@ ABSENT = np.iinfo(np.int64).max
 def improve(data: TrainingSet, free: np.ndarray, config: FitConfig) -> np.ndarray:
     """Medoids for the cells of these codevectors, or for better ones."""
     size, monitor = len(free), config.monitor
-    offers = np.clip(PAIRS / data.n_rows, FEWEST_EACH * size, MOST_EACH * size)
-    offers = config.effort * max(FEWEST_OFFERS, min(offers, SWEEP_OFFERS * data.n_rows))
+    offers = np.clip(PAIRS / data.n_rows, MIN_EACH * size, MAX_EACH * size)
+    offers = config.effort * max(MIN_OFFERS, min(offers, SWEEP_OFFERS * data.n_rows))
     candidates = central_first(data, free)[: size + int(offers / SWEEP_OFFERS)]
     swapper = Swapper(data, data.take(candidates[:size]))
     sweeps = max(1, round(offers / SWEEP_OFFERS / len(candidates)))

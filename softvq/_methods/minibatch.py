@@ -43,9 +43,9 @@ BIT_SHARPNESS, REAL_PASSES = (1, 1.5, 3, 8), 3
 SETTLED_ROWS = 64  # a cell: from then on one batch moves it little, and every other pass will do
 RIVALS = 4  # nearest cells among which a row chooses
 LISTED = 64  # neighbours of a cell that its rows meet. More are slower, and miss fewer rivals
-FEWEST_FOR_LISTS, LISTED_ROWS = 256, 4  # cells, and a batch's rows for each, that repay the lists
+MIN_FOR_LISTS, LISTED_ROWS = 256, 4  # cells, and a batch's rows for each, that repay the lists
 SHAPED_ROWS = 32  # a cell: lighter ones move too far in one batch for lists of their neighbours
-MOST_PULL = 4 / 3  # bounds Hartigan's factor, since all rows choose at once
+MAX_PULL = 4 / 3  # bounds Hartigan's factor, since all rows choose at once
 CLOSE = 1.25  # a row is contested if its second distance is under this many times its first
 FADING = 1.0  # the most, as a multiple of the share that is new in a cell; it cannot be over 1
 FULL_FADING = 0.3  # a batch's share of all weight, below which fading falls as its square
@@ -115,7 +115,7 @@ def _search_for(
     """The search of a batch's passes. Among many cells that have taken shape, a row meets only
     the neighbours of the one that was its nearest at the start."""
     metric, size = data.metric, len(state.centroids)
-    if size < FEWEST_FOR_LISTS or data.n_rows < LISTED_ROWS * size or rows_a_cell < SHAPED_ROWS:
+    if size < MIN_FOR_LISTS or data.n_rows < LISTED_ROWS * size or rows_a_cell < SHAPED_ROWS:
         return lambda centers: nearest_few(data, centers, RIVALS)
     count = neighbours.worth_listing(metric, size, LISTED)
     near = neighbours.of_centroids(metric, centers_of(metric, state).values, count, data.pool)
@@ -138,7 +138,7 @@ def _assign(
     # Joining a cell of weight W adds W / (W + w) of the distance. Leaving saves W / (W - w).
     weights, own = state.weights.max(axis=1)[cells], data.counts[:, None]
     after = weights + np.where(cells == before[:, None], -own, own)
-    after = np.clip(after, weights / MOST_PULL, weights * MOST_PULL)
+    after = np.clip(after, weights / MAX_PULL, weights * MAX_PULL)
     pull = np.divide(weights, after, out=np.ones(after.shape), where=weights > 0)
     best = np.arange(data.n_rows), (pull * distances).argmin(axis=1)
     is_contested = (distances[:, 1:2] < CLOSE * distances[:, :1]).sum(axis=1)

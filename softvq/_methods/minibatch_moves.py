@@ -18,10 +18,10 @@ from softvq._methods.running_means import centers_of, chosen, nearest_few, part,
 from softvq._methods.train import TrainingState, train
 from softvq._metrics.base import Centroids, Metric, Trait
 
-CANDIDATE_SHARE, FEWEST_CANDIDATES = 1 / 4, 8  # of the cells, in one round
+CANDIDATE_SHARE, MIN_CANDIDATES = 1 / 4, 8  # of the cells, in one round
 CANDIDATE_PASSES = 5  # a candidate need only be near its place; the batch's passes settle it
-FEWEST_NEEDY = 32  # rows on which candidates are trained
-GAIN_TO_GO_ON, MOST_ROUNDS = 0.01, 32  # of the batch's error, by the last round
+MIN_NEEDY = 32  # rows on which candidates are trained
+GAIN_TO_GO_ON, MAX_ROUNDS = 0.01, 32  # of the batch's error, by the last round
 NEIGHBOURS = 6  # cells tried as the partner of a merge
 MARGIN = 1.2  # a move must gain this many times its cost, since it sends earlier rows elsewhere
 VALUES_AT_ONCE = 2**16  # of the merges that are priced together, to stay in cache
@@ -36,13 +36,13 @@ def relocated(
     """
     is_new, error = np.zeros(config.size, bool), np.inf
     found = data.assign(centers_of(data.metric, state))
-    for _ in range(MOST_ROUNDS):
+    for _ in range(MAX_ROUNDS):
         size = len(state.centroids)
         before, error = error, data.weighted(found.distances).sum()
         vacant = config.size - size
         if error == 0 or (error > (1 - GAIN_TO_GO_ON) * before and not vacant):
             break
-        count = max(vacant, FEWEST_CANDIDATES, int(CANDIDATE_SHARE * size))
+        count = max(vacant, MIN_CANDIDATES, int(CANDIDATE_SHARE * size))
         monitor = Monitor(max_iter=None if vacant else math.ceil(CANDIDATE_PASSES * config.effort))
         trial = replace(config, size=count, monitor=monitor, start=None)
         needy = _worst_served(data, found, count / config.size)
@@ -73,7 +73,7 @@ def relocated(
 
 def _worst_served(data: TrainingSet, found: Assignment, share: float) -> TrainingSet:
     """About this share of the rows: the farthest, and those of the cells with the most error."""
-    rank = min(data.n_rows, FEWEST_NEEDY + int(share * data.n_rows / 2))
+    rank = min(data.n_rows, MIN_NEEDY + int(share * data.n_rows / 2))
     cell_errors = np.bincount(found.labels, data.weighted(found.distances))
     is_worst = np.full(data.n_rows, share >= 1 / 2)
     for measure in (found.distances, cell_errors[found.labels]):

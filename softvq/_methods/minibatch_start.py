@@ -13,17 +13,17 @@ from softvq._methods.running_means import centers_of, part, pooled, state_of
 from softvq._methods.train import TrainingState, train
 from softvq._metrics.base import Centroids, Trait
 
-MOST_ROWS, MOST_BATCHES = 64, 8  # they weigh up to so many rows a cell, or so many batches
-FEWEST_JUDGED = 32  # rows: a smaller batch is no evidence against them
+MAX_ROWS, MAX_BATCHES = 64, 8  # they weigh up to so many rows a cell, or so many batches
+MIN_JUDGED = 32  # rows: a smaller batch is no evidence against them
 ELSEWHERE = 0.25  # of their variance: a batch whose mean is farther off is of something else
 WEIGHTS_TRIED = 6  # each half the one before, and none under that of one batch
-LEAST_LEAN = 0.1  # of a softened bit, away from a half
+MIN_LEAN = 0.1  # of a softened bit, away from a half
 ROUNDING = 1e-6  # of the mean distance: a row that is nearer to one of them equals it
 TOLERANCE = 0.002  # the share of error that is given up to keep them as they are
 GUESS_MARGIN = 0.005  # rows are dropped for a fit of half a batch that has this much less error
 # Codevectors of bits weigh one batch if they beat a fit of half a batch by less than so many
 # doublings of its rows would. A batch needs so many rows a cell to tell.
-YOUNG_DOUBLINGS, FEWEST_YOUNG = 1.3, 16
+YOUNG_DOUBLINGS, MIN_YOUNG = 1.3, 16
 
 
 class Resumed(NamedTuple):
@@ -50,9 +50,9 @@ def resume(start: np.ndarray, batch: Source, config: FitConfig) -> Resumed | Non
     found = data.assign(centers)
     others = np.flatnonzero(found.distances > ROUNDING * found.distances.mean())
     cells = state_of(data.stats_of(found, size))
-    if len(others) < FEWEST_JUDGED or _is_elsewhere(cells, start):
-        return Resumed(state(max(MOST_ROWS, rows_a_cell)))
-    most = supposed = max(MOST_ROWS, MOST_BATCHES * rows_a_cell)
+    if len(others) < MIN_JUDGED or _is_elsewhere(cells, start):
+        return Resumed(state(max(MAX_ROWS, rows_a_cell)))
+    most = supposed = max(MAX_ROWS, MAX_BATCHES * rows_a_cell)
     if Trait.BITS in metric.traits:
         # Among n rows, a majority that is in doubt leads by about the root of n.
         start = _softened(start, cells)
@@ -63,7 +63,7 @@ def resume(start: np.ndarray, batch: Source, config: FitConfig) -> Resumed | Non
         centers
     ):
         return None
-    may_be_young = Trait.BITS in metric.traits and FEWEST_YOUNG <= rows_a_cell < most
+    may_be_young = Trait.BITS in metric.traits and MIN_YOUNG <= rows_a_cell < most
     if may_be_young and _is_young(centers, first, second, config):
         return Resumed(state(rows_a_cell))
     seen = state_of(first.stats(centers, False), batch.weight / data.weight)
@@ -115,4 +115,4 @@ def _softened(bits: np.ndarray, cells: TrainingState) -> np.ndarray:
     of ones that the rows of the cells have at such bits."""
     is_one = bits > 0.5
     high, low = (_mean(cells, where, None) for where in (is_one, ~is_one))
-    return np.where(is_one, max(float(high), 0.5 + LEAST_LEAN), min(float(low), 0.5 - LEAST_LEAN))
+    return np.where(is_one, max(float(high), 0.5 + MIN_LEAN), min(float(low), 0.5 - MIN_LEAN))

@@ -16,13 +16,13 @@ from softvq._core.search.nearest import distances_to_own, nearest
 from softvq._data.block import Block
 from softvq._metrics.base import Centroids, Codevectors, Metric
 
-MOST_EXACT = 3000  # codevectors, at an effort of 1
+MAX_EXACT = 3000  # codevectors, at an effort of 1
 # Above that a row meets this many, times the eighth root of the codebook's size in thousands.
 # Meeting more lowers the distortion, and takes time in proportion.
 MET = 950
 PROBES = 6  # groups that a row meets. More and smaller ones find more, but each has an overhead
 GROUPING_PASSES = 4
-MOST_FROM_GROUP = 16  # neighbours; ranking more would cost more than the distances do
+MAX_FROM_GROUP = 16  # neighbours; ranking more would cost more than the distances do
 PAIRS_AT_ONCE = 2**21  # of a row with a group, or with a neighbour
 
 
@@ -43,7 +43,7 @@ def _exact(block: Block, codevectors: np.ndarray, count: int) -> np.ndarray:
 
 def is_large(size: int, effort: float) -> bool:
     """Whether a codebook of this size is searched through the index."""
-    return size > MOST_EXACT * max(1, effort)
+    return size > MAX_EXACT * max(1, effort)
 
 
 class CodebookSearch:
@@ -113,7 +113,7 @@ class CodebookSearch:
             by_group = np.split(visitors.order, visitors.starts[1:-1])
             for group, ids in zip(members, by_group, strict=True):
                 if len(ids):
-                    part, wanted = rows.part(ids), min(count, len(group), MOST_FROM_GROUP)
+                    part, wanted = rows.part(ids), min(count, len(group), MAX_FROM_GROUP)
                     scorer = part.scorer(Codevectors(codebook.take(group)))
                     found = nearest(scorer, part.view, pool, wanted, True)
                     merge_nearest(labels[span], distances[span], ids, group, *found, pool)

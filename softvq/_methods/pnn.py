@@ -12,7 +12,7 @@ from softvq._core.design.pnn_rounds import merge_all
 from softvq._data.source import TrainingSet
 from softvq._methods.config import FitConfig
 from softvq._metrics.base import Trait
-from softvq._utils.limits import MOST_PNN_ROWS
+from softvq._utils.limits import MAX_PNN_ROWS
 from softvq._utils.progress import Progress
 
 
@@ -28,9 +28,9 @@ def merges(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The pairs (a, b) merged on the way to `size` clusters, and the costs. Cluster i starts as
     the distinct row `order[i]`; a < b, and the merged cluster is called a."""
-    if data.n_rows > MOST_PNN_ROWS:
+    if data.n_rows > MAX_PNN_ROWS:
         raise ValueError(
-            f"PNN takes quadratic time and is limited to {MOST_PNN_ROWS:,} distinct rows, but X "
+            f"PNN takes quadratic time and is limited to {MAX_PNN_ROWS:,} distinct rows, but X "
             f'has {data.n_rows:,}; use method="auto", or PNN on a sample or on its codevectors'
         )
     gapped = Trait.NO_GAPS not in data.metric.traits

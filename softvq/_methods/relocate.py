@@ -20,12 +20,12 @@ NEIGHBOURS = 8  # cells tried as the partner of a merge
 # may be two small clusters.
 LARGE_SHARE, LOOSE_SHARE = 0.22, 0.1
 # A cell with several times the mean error may hold many clusters, as the bin of leftover rows does
-# in sparse data. It gets a further trial for each time beyond the first, up to MOST_CARVINGS. All
+# in sparse data. It gets a further trial for each time beyond the first, up to MAX_CARVINGS. All
 # those can be made at once that cut off less than a SLIVER of it.
-MOST_CARVINGS, SLIVER = 8, 0.3
+MAX_CARVINGS, SLIVER = 8, 0.3
 CARVED_SHARE = 0.05  # such trials for each cell, at most; each holds two means in memory
 CHANCE_PROFIT = 0.3  # rows' error in each cell, which moves seem to gain even in pure noise
-LEAST_SAMPLED = 1 / 8  # of a cell's rows, so that few stay unseen over the turns
+MIN_SAMPLED = 1 / 8  # of a cell's rows, so that few stay unseen over the turns
 GOLDEN_STEP = 0.381966  # by which the sample shifts each turn; no two turns fall close together
 # With `even_cells`, gains and costs are multiplied by a cell's load over the mean load, within
 # these bounds; and a merge of two cells counts as this much of their total.
@@ -117,7 +117,7 @@ class Relocation:
         tried = np.concatenate([_worth_cutting(weights, errors), carved])
         counts = cells.starts[tried + 1] - cells.starts[tried]
         sample = self.sample * (2 if binary else 1)  # majorities need more rows than means do
-        sizes = np.minimum(counts, np.maximum((counts * LEAST_SAMPLED).astype(int), sample))
+        sizes = np.minimum(counts, np.maximum((counts * MIN_SAMPLED).astype(int), sample))
         sizes = counts if block.is_skewed else sizes
         gains, halves, shares = try_cuts(
             block.view,
@@ -165,8 +165,8 @@ def loads_of(weights: np.ndarray, near: np.ndarray, hub_power: float) -> np.ndar
 
 def _worth_carving(errors: np.ndarray) -> np.ndarray:
     trials = (errors * (len(errors) / max(errors.sum(), 1e-290)) - 1).astype(int)
-    trials = trials.clip(0, MOST_CARVINGS)
-    if trials.sum() > (most := MOST_CARVINGS + CARVED_SHARE * len(errors)):
+    trials = trials.clip(0, MAX_CARVINGS)
+    if trials.sum() > (most := MAX_CARVINGS + CARVED_SHARE * len(errors)):
         order = stable_order(-errors)
         trials[order[trials[order].cumsum() > most]] = 0
     return np.arange(len(errors), dtype=np.int32).repeat(trials)

@@ -11,7 +11,7 @@ from softvq._core.search.sliced_scorer import SlicedScorer
 from softvq._data.source import TrainingSet
 
 # Rows offered at once. More keep the threads busier, but the swaps in a batch hide others' gains.
-MOST_IN_BATCH, MOST_BATCH_BITS = 256, 2**22
+MAX_IN_BATCH, MAX_BATCH_BITS = 256, 2**22
 
 
 class Swapper:
@@ -21,7 +21,7 @@ class Swapper:
         self.codevectors, self.n_swaps = codevectors.copy(), 0
         self._data = data
         self._swaps = Swaps(self._scorer(data.rows), data.counts, len(codevectors))
-        self._batch = min(MOST_IN_BATCH, MOST_BATCH_BITS // data.metric.dim, 2 * len(codevectors))
+        self._batch = min(MAX_IN_BATCH, MAX_BATCH_BITS // data.metric.dim, 2 * len(codevectors))
 
     def offer(self, candidates: np.ndarray) -> np.ndarray:
         """Offer the rows with these numbers, in turn. Returns the change in error that the best

@@ -17,7 +17,7 @@ from softvq._methods.relocate import Relocation
 from softvq._utils.progress import Progress
 
 PASSES = 36
-MOST_SIBLINGS = 20  # all are tried as the partner of a merge
+MAX_SIBLINGS = 20  # all are tried as the partner of a merge
 # Few siblings can start harder than a flat codebook, and overshoot sooner.
 TUNING = Tuning(
     hardness=0.7,
@@ -28,7 +28,7 @@ TUNING = Tuning(
         every=2,
         until=0.8,
         axis_rounds=2,
-        neighbours=MOST_SIBLINGS,
+        neighbours=MAX_SIBLINGS,
         even_cells=True,
         hub_power=0,
         most_extra_passes=0,

@@ -25,8 +25,8 @@ from softvq._core.search.sliced_scorer import SlicedScorer
 from softvq._metrics.base import Centers, Centroids, Metric, Shares, Trait
 
 SearchPath = Literal["popcount", "bytes", "sparse", "sliced"]
-MOST_SPREAD = 2**23  # bits of a binary codebook that are worth a byte each
-MOST_TABLED = 2**23  # components whose look-up tables, of four bytes each, stay in the caches
+MAX_SPREAD = 2**23  # bits of a binary codebook that are worth a byte each
+MAX_TABLED = 2**23  # components whose look-up tables, of four bytes each, stay in the caches
 LISTED_PENALTY = 3  # of the byte product on short lists, where AMX must first gather the weights
 FEW_ROWS = 8  # too few to fill the lanes of a tile
 
@@ -90,7 +90,7 @@ class Hamming(Metric):
         self, shares: np.ndarray, rows: np.ndarray, pool: ThreadPool, listed: int
     ) -> Scorer:
         _, dot, _, lookup = cpu.costs()
-        fits = shares.size <= MOST_TABLED and shares.shape[1] <= lookup_scorer.MOST_BITS
+        fits = shares.size <= MAX_TABLED and shares.shape[1] <= lookup_scorer.MAX_BITS
         if fits and lookup < LISTED_PENALTY * dot:
             return LookupScorer(shares, pool)
         return SoftScorer(shares, pool, self.dim)
@@ -103,7 +103,7 @@ class Hamming(Metric):
         popcount, dot, sparse, _ = cpu.costs()
         met = listed or size
         costs: dict[SearchPath, float] = {"popcount": (met * popcount + 0.5) * self.words}
-        if size * self.dim <= MOST_SPREAD:  # the codevectors' bits must first become bytes
+        if size * self.dim <= MAX_SPREAD:  # the codevectors' bits must first become bytes
             costs["bytes"] = (met * dot + 2) * self.words + 2 * self.dim * size / len(rows)
         if not listed and self.words >= 8:
             adding = (set_bits(rows) + 40) * (size + 255 & -256) * sparse / 4
@@ -138,7 +138,7 @@ class Hamming(Metric):
     def one_pass_sums(
         self, centroids: Centroids, rows: Rows, pool: ThreadPool
     ) -> tuple[np.ndarray, np.ndarray] | None:
-        if self.dim > sa_short.MOST_BITS or (centroids.exact and not centroids.rounded):
+        if self.dim > sa_short.MAX_BITS or (centroids.exact and not centroids.rounded):
             return None
         return sa_short.step(rows, centroids.values, centroids.rounded, pool)
 

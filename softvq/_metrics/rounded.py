@@ -11,7 +11,7 @@ from typing import Self
 import numpy as np
 
 from softvq._core.rows.base import Rows
-from softvq._core.rows.bytes import LARGEST_BYTE, ByteRows, padded_width, to_bytes
+from softvq._core.rows.bytes import MAX_BYTE, ByteRows, padded_width, to_bytes
 from softvq._core.rows.reals import RealRows
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._core.search.byte_scorer import ByteScorer
@@ -33,7 +33,7 @@ class RoundedMetric(Metric):
     def spanning(cls, original: Metric, low: np.ndarray, high: np.ndarray) -> Self:
         """For columns with these ranges. One scale serves all, or distances would change."""
         widest = float((high - low).max())
-        return cls(original.dim, original, low, LARGEST_BYTE / max(widest, 1e-200))
+        return cls(original.dim, original, low, MAX_BYTE / max(widest, 1e-200))
 
     @property
     def traits(self) -> frozenset[Trait]:

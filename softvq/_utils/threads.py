@@ -9,7 +9,7 @@ from pathlib import Path
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._utils.checks import integer
 
-MOST_THREADS = 1024
+MAX_THREADS = 1024
 
 
 def cgroup_quota(mount: Path, membership: Path) -> float:
@@ -47,7 +47,7 @@ def available_threads() -> int:
     """The CPUs this process may use, by its affinity, cgroup quota and OMP_NUM_THREADS."""
     cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    cap = int(asked) if asked.isdecimal() and int(asked) > 0 else MOST_THREADS
+    cap = int(asked) if asked.isdecimal() and int(asked) > 0 else MAX_THREADS
     return int(min(cpus or 1, cap, _own_quota()))
 
 
@@ -55,4 +55,4 @@ def thread_pool(n_threads: int | None) -> ThreadPool:
     """The threads for one call; use it in a `with` statement."""
     if n_threads is None:
         return ThreadPool(available_threads())
-    return ThreadPool(integer("n_threads", n_threads, 1, MOST_THREADS))
+    return ThreadPool(integer("n_threads", n_threads, 1, MAX_THREADS))

@@ -12,7 +12,7 @@ from softvq._metrics.catalogue import BIT_METRICS, REAL_METRICS
 from softvq.cli.formats import FORMATS
 from softvq.cli.formats.input_file import InputFile
 
-_MOST_SIZES = 1000  # that one run compares; each is a whole fit
+_MAX_SIZES = 1000  # that one run compares; each is a whole fit
 
 
 def at_least(least: int) -> Callable[[str], int]:
@@ -30,8 +30,8 @@ def sizes(text: str) -> list[int]:
     for part in text.split(","):
         first, dash, last = part.partition("-")
         span = range(at_least(1)(first), at_least(1)(last if dash else first) + 1)
-        if not span or span[_MOST_SIZES:]:
-            raise argparse.ArgumentTypeError(f"{part!r} is not a range of 1 to {_MOST_SIZES} sizes")
+        if not span or span[_MAX_SIZES:]:
+            raise argparse.ArgumentTypeError(f"{part!r} is not a range of 1 to {_MAX_SIZES} sizes")
         found.update(span)
     return sorted(found)
 

@@ -13,15 +13,15 @@ from numpy.typing import NDArray
 import softvq
 from softvq.cli._dataset import Dataset
 
-MOST_ROWS = 2000  # The time is quadratic; this many give the mean to about 0.01.
-_MOST_VALUES = 2**26  # in the sample, so that very wide rows are fewer
+MAX_ROWS = 2000  # The time is quadratic; this many give the mean to about 0.01.
+_MAX_VALUES = 2**26  # in the sample, so that very wide rows are fewer
 
 
 class Silhouette:
     """The distances within one sample, by which any number of clusterings are scored."""
 
     def __init__(self, data: Dataset, metric: str, seed: int, n_threads: int | None) -> None:
-        count = min(len(data.rows), MOST_ROWS, _MOST_VALUES // data.rows[0].size)
+        count = min(len(data.rows), MAX_ROWS, _MAX_VALUES // data.rows[0].size)
         self._sample = np.sort(np.random.default_rng(seed).choice(len(data.rows), count, False))
         self._distances = _distances(data, data.rows[self._sample], metric, n_threads)
 

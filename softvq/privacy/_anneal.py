@@ -18,14 +18,14 @@ from softvq.privacy._order import ranks
 from softvq.privacy._regroup import anneal_round
 
 SMALL_TABLE_WORK = 8e8  # offers × their cost in columns, about a second's worth
-LEAST_OFFERS = 300  # for each row, however many there are
-MOST_OFFERS = 40  # for each pair of rows: past that, a tiny table has tried everything
+MIN_OFFERS = 300  # for each row, however many there are
+MAX_OFFERS = 40  # for each pair of rows: past that, a tiny table has tried everything
 OFFER_OVERHEAD = 20  # what an offer costs besides its columns, in columns
 BLOCK_WORK = 3e7  # bounds one task, and so the wait for Ctrl-C
 BLOCK_OFFERS = 25  # for each row, that a block must have room for within that bound
-LEAST_BLOCK, MOST_BLOCK = 16, 512  # groups; finding their neighbours takes the square of this
+MIN_BLOCK, MAX_BLOCK = 16, 512  # groups; finding their neighbours takes the square of this
 SWEEP_OFFERS = 4  # that an average row makes before the next group has its turn
-LEAST_ROUNDS, MOST_ROUNDS = 12, 60  # each round cuts new blocks and finds new neighbours
+MIN_ROUNDS, MAX_ROUNDS = 12, 60  # each round cuts new blocks and finds new neighbours
 # Temperatures, as shares of a group's error per row and dimension. The first is HEATING times the
 # cube root of the offers a row: a short schedule would not win back what more heat undoes.
 HEATING, HOTTEST, COLDEST = 0.3, 5, 0.7
@@ -58,7 +58,7 @@ def _temperatures(
     cosines = (errors[1:] * errors[:-1]).sum(axis=1)
     unit = max(float(np.mean(cosines**2)) if len(cosines) else 0, 1 / points.shape[1])
     hot = min(HEATING * offers_each ** (1 / 3), HOTTEST)
-    rounds = min(MOST_ROUNDS, max(LEAST_ROUNDS, int(math.sqrt(offers_each) / 2)))
+    rounds = min(MAX_ROUNDS, max(MIN_ROUNDS, int(math.sqrt(offers_each) / 2)))
     return [*(unit * np.geomspace(hot, COLDEST, rounds - 1)), 0]
 
 
@@ -81,14 +81,12 @@ def anneal(
     if points.shape[1] % 2:
         points = np.pad(points, [(0, 0), (0, 1)])
     centers, errors = moments(points, labels)
-    offers_each = max(
-        LEAST_OFFERS, min(SMALL_TABLE_WORK / offer_cost / n_rows, MOST_OFFERS * n_rows)
-    )
+    offers_each = max(MIN_OFFERS, min(SMALL_TABLE_WORK / offer_cost / n_rows, MAX_OFFERS * n_rows))
     temperatures = _temperatures(points, centers, labels, offers_each, rng)
     offers_each /= len(temperatures)
     sweeps = int(offers_each / SWEEP_OFFERS)
     block_rows = BLOCK_WORK / BLOCK_OFFERS / offer_cost
-    block_groups = int(np.clip(block_rows * len(errors) / n_rows, LEAST_BLOCK, MOST_BLOCK))
+    block_groups = int(np.clip(block_rows * len(errors) / n_rows, MIN_BLOCK, MAX_BLOCK))
 
     rows, best, least = np.arange(n_rows), labels, errors.sum()
     for done, temperature in enumerate(temperatures, 1):

@@ -5,7 +5,7 @@ import numpy as np
 from softvq.privacy._people import People, select
 
 OUTLIER_RATIO = 10  # times the k-th farthest distance from the median
-MOST_DECIMALS = 22  # 10**22 is the largest power of ten that a float holds exactly
+MAX_DECIMALS = 22  # 10**22 is the largest power of ten that a float holds exactly
 NOISE = 1e-13  # of a value: what earlier arithmetic may have left, as in 0.30000000000000004
 PROBE = 64  # values that are tried first when looking for a column's decimals
 
@@ -28,7 +28,7 @@ def _decimals(values: np.ndarray) -> int | None:
         allowed = NOISE if largest * unit * NOISE < 1e-3 else 0  # far less than a last decimal
         return bool((np.abs(nearest - part) <= allowed * np.abs(part)).all())
 
-    for decimals in range(MOST_DECIMALS + 1):
+    for decimals in range(MAX_DECIMALS + 1):
         unit = 10.0**decimals
         if decimals and largest * unit >= limit:
             break

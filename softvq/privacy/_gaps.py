@@ -8,7 +8,7 @@ from softvq.privacy._people import People, count_people
 
 # Columns whose gaps may divide the strata. Each one can double their number, and small strata
 # lose much of the other columns.
-MOST_DIVIDING = 4
+MAX_DIVIDING = 4
 # In standard deviations, from a gap to the mean of a nearly complete column. More keeps gaps
 # together better, and loses more of the values.
 GAP_DISTANCE = 2.0
@@ -52,6 +52,6 @@ def divide_by_gaps(
         if divisible.any() and len(divisible) + divisible.sum() <= most_strata:
             strata = ranks([2 * strata + (known & divisible[strata])])
             n_dividing += 1
-            if n_dividing == MOST_DIVIDING:
+            if n_dividing == MAX_DIVIDING:
                 break
     return strata

@@ -13,9 +13,9 @@ from softvq.privacy._order import runs
 from softvq.privacy._people import People, count_people, select
 from softvq.privacy._totals import TOTAL_TOLERANCE, published_totals, shares_of_total
 
-LEAST_KNOWN = 3  # people behind a mean, unless k is less: of two, each could work out the other
+MIN_KNOWN = 3  # people behind a mean, unless k is less: of two, each could work out the other
 COMMON_SHARE = 0.25  # of a column's values; an outsider can guess that a record has such a value
-LEAST_SHIFT = 0.1  # of its distance from the common value: how far pooling should move a mean
+MIN_SHIFT = 0.1  # of its distance from the common value: how far pooling should move a mean
 
 
 @dataclass
@@ -36,7 +36,7 @@ def publish(
     rng: np.random.Generator,
 ) -> Published:
     """`groups` and `people` go by row, and `strata` by group."""
-    pools = _Pools(column, groups, people, min(k, LEAST_KNOWN))
+    pools = _Pools(column, groups, people, min(k, MIN_KNOWN))
     if not column.known.all():
         pools.leave_gaps()
         pools.pool_few_known()
@@ -175,6 +175,6 @@ class _Pools:
         sizes = np.bincount(self.labels, self.sizes)
         apart = np.abs(means[partners] - means[pool])
         shifts = apart * sizes[partners] / (sizes[partners] + sizes[pool])
-        too_near = shifts < LEAST_SHIFT * abs(means[pool] - means[-1])
+        too_near = shifts < MIN_SHIFT * abs(means[pool] - means[-1])
         self.labels[self.labels == pool] = partners[np.lexsort([shifts * apart, too_near])[0]]
         return np.zeros(len(self.labels), bool)

@@ -13,7 +13,7 @@ from softvq.privacy._members cimport Members
 import numpy as np
 
 cdef enum:
-    MOST_BROKEN = 3  # full classes that one step may take needed units from, and must then mend
+    MAX_BROKEN = 3  # full classes that one step may take needed units from, and must then mend
     WINDOW = 12  # times k: the eligible units that are looked at to fill a class
     NO_UNIT = -1
 
@@ -189,7 +189,7 @@ cdef class Search:
         cdef Py_ssize_t target = self.random_option(unit), at = 0, source, before
         if target == self.classes[unit]:
             return False
-        self.pinned, self.breaks = unit, random_below(&self.random, MOST_BROKEN + 1)
+        self.pinned, self.breaks = unit, random_below(&self.random, MAX_BROKEN + 1)
         self.move(unit, target)
         if self.is_short(target) and not self.fill(target, True, WINDOW * self.k):
             return False

@@ -22,7 +22,7 @@ from softvq.privacy._suppression import choose_blanks
 from softvq.privacy._tables import BLANK, Input, as_input
 from softvq.privacy._totals import gather_values
 
-LEAST_QUOTA = 4  # groups for an average stratum, under `n_clusters`, if gaps are to divide strata
+MIN_QUOTA = 4  # groups for an average stratum, under `n_clusters`, if gaps are to divide strata
 SHUFFLE_SEED = 0x50F7  # public: what it shuffles is already in an order that tells nothing
 
 
@@ -247,7 +247,7 @@ def _constraints(
     """The `strata` of equal categories, divided by their gaps as far as that is cheap."""
     most = most_strata = len(records) // k
     if n_clusters is not None and n_clusters < most:
-        most, most_strata = n_clusters, n_clusters // LEAST_QUOTA
+        most, most_strata = n_clusters, n_clusters // MIN_QUOTA
     if strata.max() >= most:
         raise ValueError(
             f"n_clusters must be at least {strata.max() + 1:,}, a group for each combination of "

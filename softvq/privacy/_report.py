@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-MOST_LISTED = 24  # columns in the summary's table
+MAX_LISTED = 24  # columns in the summary's table
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ class Report:
         """Of very many columns, the kept ones and then those that lose most."""
         items = list(self.columns.items())
         ranked = sorted(items, key=lambda item: (item[1].role != "kept", -(item[1].loss or 0)))
-        listed = {name for name, _ in ranked[:MOST_LISTED]}
+        listed = {name for name, _ in ranked[:MAX_LISTED]}
         rows = [("column", "role", "loss", "cells")]
         for name, each in items:
             if name in listed:
@@ -150,5 +150,5 @@ class Report:
         width = max(16, *(len(row[0]) for row in rows))
         for name, role, loss, cells in rows:
             yield f"{name:<{width}}  {role:<8} {loss:>6}  {cells}".rstrip()
-        if len(items) > MOST_LISTED:
-            yield f"and {len(items) - MOST_LISTED:,} more columns"
+        if len(items) > MAX_LISTED:
+            yield f"and {len(items) - MAX_LISTED:,} more columns"

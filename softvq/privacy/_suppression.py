@@ -19,14 +19,14 @@ from softvq.privacy._reclassify import Search
 
 HELPERS = 6  # times k: units of a common combination that may be blanked to make up a class
 MASK_WORK = 2e7  # masks × units; more finds fewer blanks where there are many columns
-LEAST_MASKS, MOST_MASKS = 256, 1024
-MOST_OPTIONS = 48  # classes that a rare unit looks for; bounds the memory
+MIN_MASKS, MAX_MASKS = 256, 1024
+MAX_OPTIONS = 48  # classes that a rare unit looks for; bounds the memory
 NEIGHBOURS = 40  # times k: the nearest units, from which a mask is made for a rare one
 
 ROUNDS = 24
 SMALL_TABLE_WORK = 5e6  # steps × k, since a step moves about k units; about a second's worth
-LEAST_WORK = 10  # for each rare unit in each round, however many there are
-MOST_STEPS = 100  # for each rare unit in each round: past that, a few have tried everything
+MIN_WORK = 10  # for each rare unit in each round, however many there are
+MAX_STEPS = 100  # for each rare unit in each round: past that, a few have tried everything
 CHUNK = 20_000  # work in one call, which bounds the wait for Ctrl-C
 HOT, COLD = 0.5, 0.02  # temperatures, in cells
 # The cells that one row's whole variance is worth. It is small, so that it decides only between
@@ -127,7 +127,7 @@ def _anneal(
     search: Search, n_rare: int, unchecked: int | None, k: int, rng: np.random.Generator
 ) -> None:
     """Run the schedule. The class `unchecked` need not have k people in the first rounds."""
-    work = np.clip(SMALL_TABLE_WORK / ROUNDS, LEAST_WORK * n_rare, MOST_STEPS * k * n_rare)
+    work = np.clip(SMALL_TABLE_WORK / ROUNDS, MIN_WORK * n_rare, MAX_STEPS * k * n_rare)
     schedule = [(each, ERROR_WEIGHT) for each in np.geomspace(HOT, COLD, ROUNDS - 1).round(6)]
     for done, (temperature, weight) in enumerate([*schedule, (0, ERROR_WEIGHT / 1000)]):
         if done == ROUNDS // 6 and unchecked is not None:
@@ -156,7 +156,7 @@ def _list_classes(codes: np.ndarray, rare: np.ndarray, k: int) -> _Classes:
     # A rare unit looks on for one more column after it has met k rare units in one class.
     last_size, n_options = np.where(rare, width, -1), np.zeros(n_units, np.int64)
     for number, mask in enumerate(masks, n_units + 1):
-        looking = (last_size >= mask.sum()) & (n_options < MOST_OPTIONS)
+        looking = (last_size >= mask.sum()) & (n_options < MAX_OPTIONS)
         if not looking.any():
             break
         able = np.flatnonzero(~gaps[:, gapped[~mask[gapped]]].any(axis=1))
@@ -183,7 +183,7 @@ def _list_classes(codes: np.ndarray, rare: np.ndarray, k: int) -> _Classes:
 def _masks(codes: np.ndarray, rare: np.ndarray, k: int) -> np.ndarray:
     """The masks to try, smallest first: all there are, or else those that suit the data."""
     n_units, width = codes.shape
-    budget = int(np.clip(MASK_WORK / n_units, LEAST_MASKS, MOST_MASKS))
+    budget = int(np.clip(MASK_WORK / n_units, MIN_MASKS, MAX_MASKS))
     if 2**width <= budget:
         masks = np.array(list(itertools.product([False, True], repeat=width)))
     else:

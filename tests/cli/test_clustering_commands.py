@@ -86,7 +86,7 @@ def test_the_silhouette_of_a_sample_or_with_gaps_is_near_that_of_all(sh, bits, r
 
     whole = silhouette("all.npy")
     assert silhouette("gaps.npy --missing ignore") == pytest.approx(whole, abs=0.02)
-    monkeypatch.setattr(_silhouette, "MOST_ROWS", 120)
+    monkeypatch.setattr(_silhouette, "MAX_ROWS", 120)
     assert 0 < abs(silhouette("all.npy") - whole) < 0.03
 
 

@@ -120,7 +120,7 @@ def test_errors_name_the_line(text, fps, cause):
 
 
 def test_an_endless_line_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(rows, "MOST_CHARACTERS", 100)
+    monkeypatch.setattr(rows, "MAX_CHARACTERS", 100)
     (path := tmp_path / "long.hex").write_text("ab" * 500)
     with pytest.raises(ValueError, match="line 1 is over 100 characters"):
         read_hexes(rows.text_lines(path, "utf-8"), False)

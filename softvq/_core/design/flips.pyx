@@ -16,8 +16,8 @@ from softvq._core.runtime.rng cimport decay, random_below, random_unit
 import numpy as np
 
 cdef enum:
-    MOST_BITS = 64
-    MOST_OPTIONS = 2 + MOST_BITS * (MOST_BITS + 1) // 2
+    MAX_BITS = 64
+    MAX_OPTIONS = 2 + MAX_BITS * (MAX_BITS + 1) // 2
     FAR = 100  # farther than any two vectors
     HOPELESS = 10  # temperatures below the best gain, past which an option is never drawn
 
@@ -47,9 +47,9 @@ cdef class Annealer:
     cdef Py_ssize_t n_close, n_captured
     cdef int dim
     cdef uint64_t state
-    cdef double pair_terms[MOST_BITS * MOST_BITS]  # see `price_flips`; zero between steps
-    cdef uint64_t options[MOST_OPTIONS]
-    cdef double gains[MOST_OPTIONS]
+    cdef double pair_terms[MAX_BITS * MAX_BITS]  # see `price_flips`; zero between steps
+    cdef uint64_t options[MAX_OPTIONS]
+    cdef double gains[MAX_OPTIONS]
 
     def __init__(self, rows, weights, codes, nearest, int dim, uint64_t seed):
         self.kernels, self.dim, self.state = active(), dim, seed
@@ -105,9 +105,9 @@ cdef class Annealer:
         Flipping bit a gains `one_base + one_flip[a]`. Flipping a and b gains
         `two_base + two_flips[a] + two_flips[b]` and their entry in `pair_terms`.
         """
-        cdef double one_flip[MOST_BITS]
-        cdef double two_flips[MOST_BITS]
-        cdef uint64_t partners[MOST_BITS]  # the higher bits that some row differs in with this one
+        cdef double one_flip[MAX_BITS]
+        cdef double two_flips[MAX_BITS]
+        cdef uint64_t partners[MAX_BITS]  # the higher bits that some row differs in with this one
         cdef double stay = 0, one_base = 0, two_base = 0, weight, term
         cdef uint64_t code = self.codes[j], differ, rest
         cdef int margin, a, b, count = 1
@@ -134,7 +134,7 @@ cdef class Annealer:
                 partners[a] |= differ
                 rest = differ
                 while rest:
-                    self.pair_terms[a * MOST_BITS + lowest_bit(rest)] += term
+                    self.pair_terms[a * MAX_BITS + lowest_bit(rest)] += term
                     rest &= rest - 1
         self.options[0], self.gains[0] = code, stay
         for a in range(self.dim):
@@ -146,9 +146,9 @@ cdef class Annealer:
                 rest &= rest - 1
                 self.options[count] = code ^ 1ULL << a ^ 1ULL << b
                 self.gains[count] = (
-                    two_base + two_flips[a] + two_flips[b] + self.pair_terms[a * MOST_BITS + b]
+                    two_base + two_flips[a] + two_flips[b] + self.pair_terms[a * MAX_BITS + b]
                 )
-                self.pair_terms[a * MOST_BITS + b] = 0
+                self.pair_terms[a * MAX_BITS + b] = 0
                 count += 1
         return count
 

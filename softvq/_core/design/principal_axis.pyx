@@ -15,7 +15,7 @@ from softvq._core.runtime.scratch cimport Scratch
 from softvq._core.runtime.thread_pool cimport Job, ThreadPool
 
 cdef enum:
-    MOST_INSERTED = 16  # keys for which insertion sort beats buckets
+    MAX_INSERTED = 16  # keys for which insertion sort beats buckets
     UNSHIFTED_ROUNDS = 3  # of power iteration, in which the axes of little variance die away
 
 cdef double TINY = 1e-290  # dividing by less might overflow
@@ -33,7 +33,7 @@ cdef void bucket_sort(double* keys, int32_t* ids, Py_ssize_t n, double* spare) n
     cdef double low = keys[0], high = keys[0], scale, key
     cdef Py_ssize_t i, j, bucket
     cdef int32_t member
-    if n <= MOST_INSERTED:
+    if n <= MAX_INSERTED:
         for i in range(1, n):
             key, member, j = keys[i], ids[i], i
             while j and keys[j - 1] > key:

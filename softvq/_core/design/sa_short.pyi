@@ -3,7 +3,7 @@ import numpy as np
 from softvq._core.rows.base import Rows
 from softvq._core.runtime.thread_pool import ThreadPool
 
-MOST_BITS: int
+MAX_BITS: int
 
 def step(
     rows: Rows, centroids: np.ndarray, binary: bool, pool: ThreadPool

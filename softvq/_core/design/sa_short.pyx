@@ -20,7 +20,7 @@ cdef enum:
     CELL_DOUBLES = SUMS + 1  # with its weight
     ADDING_COST = 100  # rough nanoseconds to add one worker's cell to the total
 
-MOST_BITS = SUMS
+MAX_BITS = SUMS
 
 
 cdef class ShortPass(Job):

@@ -18,7 +18,7 @@ from softvq._core.runtime.scratch cimport Scratch
 from softvq._core.runtime.thread_pool cimport Job, ThreadPool
 from softvq._core.search.sliced_scorer cimport SlicedKernels, sliced_of
 
-cdef int MOST_FLIPS = 512  # in one step: more may save steps, but a row costs a division for each
+cdef int MAX_FLIPS = 512  # in one step: more may save steps, but a row costs a division for each
 cdef int ROWS_AHEAD = 4  # how far ahead rows are fetched
 
 
@@ -69,7 +69,7 @@ cdef class MedianStep(Job):
             if self.cells.count(cell):
                 n_flips = self.propose(cell, flips, totals)
                 qsort(flips, n_flips, sizeof(Flip), by_gain)
-                self.make_best(cell, flips, min(n_flips, MOST_FLIPS), totals)
+                self.make_best(cell, flips, min(n_flips, MAX_FLIPS), totals)
 
     cdef inline Overlap* overlaps_of(self, Py_ssize_t cell) noexcept nogil:
         return <Overlap*>self.overlaps.of(0) + self.cells.first[cell]

@@ -22,7 +22,7 @@ cdef enum:
     SPAN_LINKS = 24 * SPAN + 8
     SCAN = 64  # rows that are checked at once for a medoid that has left
 
-cdef double LEAST_GAIN = 1e-12  # of the error: less may be rounding
+cdef double MIN_GAIN = 1e-12  # of the error: less may be rounding
 
 
 cdef struct Link:
@@ -106,7 +106,7 @@ cdef class Swaps(Job):
         cdef double[::1] changes = np.empty(self.batch)
         cdef int32_t medoid
         with nogil:
-            least_gain = LEAST_GAIN * self.count_losses()
+            least_gain = MIN_GAIN * self.count_losses()
             for c in range(self.batch):
                 changes[c] = self.best_swap(c, &medoid)
                 if changes[c] < -least_gain:

@@ -3,7 +3,7 @@ import numpy as np
 from softvq._core.rows.base import Rows
 from softvq._core.runtime.thread_pool import ThreadPool
 
-LARGEST_BYTE: int
+MAX_BYTE: int
 
 def padded_width(dim: int) -> int: ...
 def to_bytes(

@@ -10,7 +10,7 @@ from softvq._core.runtime.thread_pool cimport Job, ThreadPool
 
 import numpy as np
 
-LARGEST_BYTE = BYTE_TOP
+MAX_BYTE = BYTE_TOP
 
 cdef enum:
     CACHE_LINE = 64  # bytes

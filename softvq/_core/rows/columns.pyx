@@ -11,7 +11,7 @@ from softvq._core.runtime.thread_pool cimport Job, ThreadPool
 import numpy as np
 
 cdef double COMPONENT_COST = 0.5  # nanoseconds; these passes wait for memory
-cdef double LEAST_SQUARE = 1e-280  # a smaller squared length may have lost digits to underflow
+cdef double MIN_SQUARE = 1e-280  # a smaller squared length may have lost digits to underflow
 
 
 cdef class ColumnRanges(Job):
@@ -55,7 +55,7 @@ cdef class UnitScales(Job):
             self.rows.prefetch(min(i + 2, stop - 1))
             row = self.rows.real_row(i)
             square = self.rows.kernels.row_gap(&row, zeros)
-            if LEAST_SQUARE < square < INFINITY:
+            if MIN_SQUARE < square < INFINITY:
                 self.scales[i] = 1 / sqrt(square)
             else:
                 self.scales[i] = self.scale_of_extreme(&row, zeros + row.dim)

@@ -31,7 +31,7 @@ cdef extern from "runtime/atomic.h" nogil:
 cdef double WORTH_STARTING = 3e5  # of work so far; starting a thread costs about a third of this
 cdef double WORTH_SHARING = 2e4  # below this, moving data between cores costs more than it saves
 cdef double SHORTEST_TASK = 5e3  # shorter ones would spend their time on the shared cursors
-cdef double LONGEST_TASK = 1e6  # bounds the wait for Ctrl-C, with room for a poor estimate
+cdef double MAX_TASK = 1e6  # bounds the wait for Ctrl-C, with room for a poor estimate
 cdef int64_t SIGNAL_PERIOD = 50_000_000  # between two checks for Ctrl-C
 cdef int TASKS_EACH = 48  # for a worker: more even out the finish, and fewer cost less to take
 cdef int SPINS = 20000  # before a worker sleeps: under 1 ms, to bridge the Python between two jobs
@@ -96,7 +96,7 @@ cdef class ThreadPool:
     cdef int run(self, Job job, Py_ssize_t count, double cost) except -1:
         """Run `job` on the items 0 to `count`, each of which takes about `cost` nanoseconds."""
         cdef double total = count * cost
-        cdef double task = LONGEST_TASK
+        cdef double task = MAX_TASK
         cdef bint started = self.wake_locks != NULL
         cdef bint shared = started and not self.closing and total > WORTH_SHARING
         cdef int worker

@@ -55,15 +55,15 @@ cdef enum:
     # After a tile on which bytes were too rough, so many tiles do not try them, and four times as
     # many after each further failure. Longer rests waste less, but miss rows that would suit bytes.
     FIRST_REST = 24
-    LONGEST_REST = 384
+    MAX_REST = 384
 
-FEWEST_ROWS = 1024  # in all searches so far, that repay rounding the codebook
-FEWEST_ROWS_AT_ONCE = 128  # that repay setting up the workers' memory
+MIN_ROWS = 1024  # in all searches so far, that repay rounding the codebook
+MIN_ROWS_AT_ONCE = 128  # that repay setting up the workers' memory
 # The cheaper product must repay what bytes add: for each codevector, about the gain on
 # BOUND_COMPONENTS components, and for each row, the gain on ROUNDING_COMPONENTS.
 BOUND_COMPONENTS, ROUNDING_COMPONENTS = 16, 8192
-FEWEST_CODEVECTORS = 48  # that repay rounding each component of a row
-MOST_COMPONENTS = 2**15  # whose product fits 32 bits
+MIN_CODEVECTORS = 48  # that repay rounding each component of a row
+MAX_COMPONENTS = 2**15  # whose product fits 32 bits
 
 cdef double MEASURE_COST = 15, MEASURE_COMPONENT_COST = 0.13  # nanoseconds of an exact distance
 cdef double PLAIN_COST = 0.05  # nanoseconds a component, of `plain_product`
@@ -72,17 +72,17 @@ cdef double PLAIN_COST = 0.05  # nanoseconds a component, of `plain_product`
 def bytes_suit(size, dim):
     """Whether a codebook of this shape can be searched more quickly with bytes."""
     return (
-        size >= FEWEST_CODEVECTORS
+        size >= MIN_CODEVECTORS
         and size * (dim - BOUND_COMPONENTS) >= ROUNDING_COMPONENTS
-        and dim <= MOST_COMPONENTS
+        and dim <= MAX_COMPONENTS
     )
 
 
 def bytes_may_pay(n_rows, size, dim, rows_before=0):
     """Whether a search of this shape is worth trying with bytes."""
     return (
-        n_rows >= FEWEST_ROWS_AT_ONCE
-        and rows_before + n_rows >= FEWEST_ROWS
+        n_rows >= MIN_ROWS_AT_ONCE
+        and rows_before + n_rows >= MIN_ROWS
         and bytes_suit(size, dim)
     )
 
@@ -182,7 +182,7 @@ cdef class ByteFilter(Shortcut):
         if 0 <= measured <= self.measured_share * self.size * work.lanes:
             self.rest //= 2
         else:
-            self.resting = self.rest = min(<int>LONGEST_REST, max(<int>FIRST_REST, 4 * self.rest))
+            self.resting = self.rest = min(<int>MAX_REST, max(<int>FIRST_REST, 4 * self.rest))
         return measured >= 0
 
     cdef bint load(self, Work* work, Room* room) noexcept nogil:

@@ -33,7 +33,7 @@ ctypedef fused real:
 
 cdef enum:
     # Rows that meet the codebook together. More share each fetch of it, but take more cache.
-    MOST_ROWS = 16 * PAIR_ROWS
+    MAX_ROWS = 16 * PAIR_ROWS
 
 
 cdef inline double centre(
@@ -82,7 +82,7 @@ cdef class PairwiseDistances:
             raise ValueError(f"the result must be {self.dtype}, of shape {(rows.size, size)}")
         job.owner, job.rows, job.root, job.largest = self, rows, not squared, largest
         job.out = out.view(np.uint8)
-        job.batch = min(MOST_ROWS, (rows.size // (PAIR_ROWS * pool.size) + 1) * PAIR_ROWS)
+        job.batch = min(MAX_ROWS, (rows.size // (PAIR_ROWS * pool.size) + 1) * PAIR_ROWS)
         job.scratch = Scratch(pool.size, job.batch * (LANES + dim + 1) * self.itemsize + 8 * dim)
         pool.run(
             job,
@@ -144,7 +144,7 @@ cdef void fill_batch(Filling job, Py_ssize_t first, real* scores) noexcept nogil
     cdef double usual = job.owner.codevectors.usual_norm(job.largest), norm, distance
     cdef Centring centring = job.owner.codevectors.centring
     cdef double unit = 1 / centring.scale
-    cdef uint8_t doubtful[MOST_ROWS]
+    cdef uint8_t doubtful[MAX_ROWS]
     cdef real* found
     cdef RealRow row
     if not job.root:

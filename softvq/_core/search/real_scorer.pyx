@@ -18,9 +18,9 @@ cdef extern from "simd/platform.h" nogil:
     void prefetch_far "svq_prefetch_far"(const void* address)
 
 
-cdef Py_ssize_t MOST_FETCHED = 4096  # bytes of a codevector; the processor sees the rest coming
+cdef Py_ssize_t MAX_FETCHED = 4096  # bytes of a codevector; the processor sees the rest coming
 GROUP_ROWS = 16  # that the products take at once; fewer cost as much
-FEWEST_SCANNED = 128  # rows, in all searches so far, that repay rounding a large codebook
+MIN_SCANNED = 128  # rows, in all searches so far, that repay rounding a large codebook
 
 
 cdef class EuclideanScorer(Scorer):
@@ -74,7 +74,7 @@ cdef class EuclideanScorer(Scorer):
         if n_groups < pool.size or not bytes_suit(self.size, self.dim):
             return None  # threads share out the rows of a scan by bytes, never the codebook
         self.rows_searched += n_groups * GROUP_ROWS
-        if self.rows_searched < FEWEST_SCANNED:
+        if self.rows_searched < MIN_SCANNED:
             return None
         return ByteBounds(self.rounded(pool), self)
 
@@ -120,7 +120,7 @@ cdef class EuclideanScorer(Scorer):
     cdef void prefetch(self, Py_ssize_t j) noexcept nogil:
         cdef const char* code = self.codevectors.data + j * self.codevectors.stride
         cdef Py_ssize_t line
-        for line in range(min(MOST_FETCHED, self.codevectors.stride) // 64 + 1):
+        for line in range(min(MAX_FETCHED, self.codevectors.stride) // 64 + 1):
             prefetch_far(code + 64 * line)
 
     cdef double exact(self, Work* work, int lane, Py_ssize_t j) noexcept nogil:

@@ -35,8 +35,8 @@ import numpy as np
 from softvq._core.search.scorer import OutOfRangeError
 
 cdef Py_ssize_t GROUP_HITS = 2**19  # that the lists of a group may hold, for the k nearest
-cdef Py_ssize_t FEWEST_STRIPED = 8192  # codevectors in a stripe; and it has at least 4 k
-cdef int FEWEST_GROUPED = 16  # rows: fewer leave lanes empty, or read the codebook too often
+cdef Py_ssize_t MIN_STRIPED = 8192  # codevectors in a stripe; and it has at least 4 k
+cdef int MIN_GROUPED = 16  # rows: fewer leave lanes empty, or read the codebook too often
 cdef double EXACT_COST = 8, EXACT_COST_EACH = 0.15  # nanoseconds, and more for each component
 cdef int FETCHED_AHEAD = 1024  # components of the codevectors that are about to be measured
 cdef Py_ssize_t SHARED_COMPONENTS = 2**20  # of the codevectors that a group's rows find in cache
@@ -93,10 +93,10 @@ cdef class Scan(Job):
             self.direct = rows.size * (EXACT_COST + EXACT_COST_EACH * rows.dim) < 32 * scorer.cost
         n_groups = (rows.size + most - 1) // most
         self.n_spans, self.n_stripes = (scorer.size + SPAN - 1) // SPAN, 1
-        if self.unstriped or rows.size >= FEWEST_GROUPED * pool.size:
+        if self.unstriped or rows.size >= MIN_GROUPED * pool.size:
             n_groups = (n_groups + pool.size - 1) // pool.size * pool.size
         else:
-            self.n_stripes = max(1, min(pool.size, scorer.size // max(FEWEST_STRIPED, 4 * k)))
+            self.n_stripes = max(1, min(pool.size, scorer.size // max(MIN_STRIPED, 4 * k)))
         self.group = (rows.size + n_groups - 1) // n_groups
         if scorer.by_tiles:  # whole vectors of lanes
             self.group = min(most, self.group + 15 & -16)

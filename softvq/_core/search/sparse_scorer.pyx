@@ -8,7 +8,7 @@ from softvq._core.search.scorer cimport Scorer, Work
 
 import numpy as np
 
-cdef double LARGEST_SCORE = 2.0**30
+cdef double MAX_SCORE = 2.0**30
 
 
 cdef class SparseScorer(Scorer):
@@ -26,7 +26,7 @@ cdef class SparseScorer(Scorer):
         self.norms = np.square(self.columns).sum(axis=0)
         self.levels, self.room, self.by_tiles = 1 / step, 8 * self.size, False
         self.cost = 1 + 0.5 * rows.values.shape[0] / rows.starts.shape[0]
-        self.largest_handicap = <int32_t>LARGEST_SCORE - 1
+        self.largest_handicap = <int32_t>MAX_SCORE - 1
 
     cdef int admit(self, Rows rows) except -1:
         if not isinstance(rows, SparseRows) or (
@@ -58,7 +58,7 @@ cdef class SparseScorer(Scorer):
                 keys[place] = INT64_MAX
             for j in range(n):
                 score = (norm + self.norms[ids[j]] - 2 * products[j]) * self.levels
-                key = <int64_t>max(0.0, min(score, LARGEST_SCORE)) + (0 if j else work.handicap)
+                key = <int64_t>max(0.0, min(score, MAX_SCORE)) + (0 if j else work.handicap)
                 key, place = key << 32 | ids[j], work.depth - 1
                 if key < keys[place]:
                     while place and keys[place - 1] > key:

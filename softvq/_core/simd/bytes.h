@@ -5,7 +5,7 @@
 enum {
     STRIP = 512,      /* columns in hand at once: as many as 32 bits can sum in `project_bytes` */
     ROWS_AHEAD = 8,   /* how far ahead rows are fetched: enough to hide a trip to memory */
-    MOST_LOAD = 65535 / BYTE_TOP, /* the weight of rows that 16 bits can sum */
+    MAX_LOAD = 65535 / BYTE_TOP, /* the weight of rows that 16 bits can sum */
 };
 
 INLINE const uint8_t *byte_row(const ByteMatrix *rows, int32_t id) {
@@ -56,7 +56,7 @@ KERNEL double sum_bytes(const ByteMatrix *rows, const double *weights, const int
             if (i + ROWS_AHEAD < n)
                 svq_prefetch_row(byte_row(rows, ids[i + ROWS_AHEAD]) + from, width);
             total += weight;
-            if (load + small > MOST_LOAD) empty_counts(counts, width, out + from), load = 0;
+            if (load + small > MAX_LOAD) empty_counts(counts, width, out + from), load = 0;
             load += small;
             if (small) for (int k = 0; k < width; k++) counts[k] += (uint16_t)(small * row[k]);
             else add_bytes(row, width, weight, out + from);

@@ -70,7 +70,7 @@ INLINE void add_group(Slice digits[8], const int32_t *offsets, const char *block
     add_slices(digits + 2, fours, fours + 1, carry);
 }
 
-enum { MOST_COUNTED = 248 }; /* whole groups that a byte can count */
+enum { MAX_COUNTED = 248 }; /* whole groups that a byte can count */
 
 /* A byte for each codevector: in how many of the n slices its bit is set. */
 INLINE void count_slices(const int32_t *offsets, int n, const char *block, Slice counts[8]) {
@@ -104,8 +104,8 @@ INLINE int32_t score_blocks(const int jaccard, const int many, const int32_t *of
         Slice counts[8];
         const uint8_t *both = (const uint8_t *)counts;
         int from = 0;
-        for (; many && n_set - from > MOST_COUNTED; from += MOST_COUNTED) {
-            count_slices(offsets + from, MOST_COUNTED, block, counts);
+        for (; many && n_set - from > MAX_COUNTED; from += MAX_COUNTED) {
+            count_slices(offsets + from, MAX_COUNTED, block, counts);
             for (int j = 0; j < SLICE_CODES; j++) scores[j] = (from ? scores[j] : 0) + both[j];
         }
         count_slices(offsets + from, n_set - from, block, counts);
@@ -123,7 +123,7 @@ KERNEL int32_t sliced_score(const int32_t *offsets, int n_set, const void *block
                             const int32_t *ones, int n, int jaccard, int32_t *scores) {
 #define SCORE_BLOCKS(jaccard, many) \
     score_blocks(jaccard, many, offsets, n_set, blocks, words, ones, n, scores)
-    if (n_set > MOST_COUNTED) return jaccard ? SCORE_BLOCKS(1, 1) : SCORE_BLOCKS(0, 1);
+    if (n_set > MAX_COUNTED) return jaccard ? SCORE_BLOCKS(1, 1) : SCORE_BLOCKS(0, 1);
     return jaccard ? SCORE_BLOCKS(1, 0) : SCORE_BLOCKS(0, 0);
 }
 

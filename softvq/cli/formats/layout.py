@@ -24,7 +24,7 @@ from softvq.cli.formats.cells import (
 )
 from softvq.cli.formats.rows import Row
 
-MOST_TITLES = 30
+MAX_TITLES = 30
 _PROSE = re.compile(r"^#|[a-z] ?[:=]|\S+ \S+ \S")
 _is_digit = re.compile("[01]([.,]0+)?").fullmatch
 
@@ -42,7 +42,7 @@ class Layout:
 
     def __init__(self, head: list[Row]) -> None:
         self._head = head
-        body = head[min(len(head) // 2, MOST_TITLES) :]
+        body = head[min(len(head) // 2, MAX_TITLES) :]
         lengths = [len(row.cells) for row in body]
         self.width = max(statistics.multimode(lengths))
         self._body = [self._plain(row) for row in body]
@@ -57,7 +57,7 @@ class Layout:
         """
         if header is False:
             return None, 0
-        top = self._head[: MOST_TITLES + 1]
+        top = self._head[: MAX_TITLES + 1]
         wanted = {name.lower() for name in expected}
         for at, row in enumerate(top):
             if wanted and wanted <= {cell.strip().lower() for cell in row.cells}:

@@ -18,7 +18,7 @@ from softvq.cli.formats import is_gzipped
 from softvq.cli.formats.cells import BRACKETED, is_value
 
 SAMPLE = 200  # rows from which a table's layout is judged
-MOST_CHARACTERS = 2**24  # in a line
+MAX_CHARACTERS = 2**24  # in a line
 _BRACKETED = re.compile(rf"(?<![^,;|\s])(?:{BRACKETED})(?![^,;|\s])", re.IGNORECASE)
 
 
@@ -33,9 +33,9 @@ def text_lines(path: Path, encoding: str, skip: int = 0) -> Iterator[str]:
     opener: Any = gzip.open if is_gzipped(path) else open
     with opener(path, "rt", encoding=encoding, newline="") as file:
         try:
-            for number, line in enumerate(iter(lambda: file.readline(MOST_CHARACTERS), ""), 1):
-                if len(line) == MOST_CHARACTERS:
-                    raise ValueError(f"line {number} is over {MOST_CHARACTERS:,} characters long")
+            for number, line in enumerate(iter(lambda: file.readline(MAX_CHARACTERS), ""), 1):
+                if len(line) == MAX_CHARACTERS:
+                    raise ValueError(f"line {number} is over {MAX_CHARACTERS:,} characters long")
                 if "\0" in line:
                     raise ValueError(f"line {number} holds a NUL byte; if this is text, {advice}")
                 if number > skip:
@@ -86,7 +86,7 @@ def _without_quoted(lines: list[str], separator: str) -> list[str]:
 def delimited_rows(lines: Iterable[str], separator: str, skip: int) -> Iterator[Row]:
     """The rows that hold anything; `skip` is the number of lines before `lines`."""
     aligned = separator == " "
-    csv.field_size_limit(MOST_CHARACTERS)
+    csv.field_size_limit(MAX_CHARACTERS)
     reader = csv.reader(
         map(str.strip, lines) if aligned else lines,
         delimiter=separator,

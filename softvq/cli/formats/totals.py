@@ -13,7 +13,7 @@ _FOOTER = 8  # rows at the end, where a sum or a mean may be followed by other s
 # unless the table has fewer than `_FEW_ROWS`.
 _SUM_CHANCE, _DOUBTED_CHANCE, _MEAN_CHANCE = 0.02, 1e-3, 1e-4
 _FEW_ROWS = 10
-_LEAST_WITH_SUBTOTALS = 7  # rows: two parts of two records, their sums and the total
+_MIN_WITH_SUBTOTALS = 7  # rows: two parts of two records, their sums and the total
 _ROUNDING = 0.005  # how far a sum may be from that of its rounded terms, as a share of it
 
 
@@ -44,7 +44,7 @@ def doubtful_row(values: NDArray[np.float64]) -> int | None:
     others = np.delete(values, row, axis=0)
     if _is_sum(values[row], others, _SUM_CHANCE):
         return row
-    if len(values) >= _LEAST_WITH_SUBTOTALS:
+    if len(values) >= _MIN_WITH_SUBTOTALS:
         if _is_sum(2 * values[row], others):
             return row
         lead = np.nan_to_num(values[::-1, np.nan_to_num(np.abs(values[last])).argmax()])

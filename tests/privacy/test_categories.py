@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.test_privacy import ADULT_CATEGORIES, MOST_BLANKS, MOST_LOSS, read_adult
+from benchmarks.test_privacy import ADULT_CATEGORIES, MAX_BLANKS, MAX_LOSS, read_adult
 from softvq.privacy import ColumnError, _suppression, anonymize
 from softvq.privacy._people import count_people
 
@@ -140,5 +140,5 @@ def test_the_census_needs_few_blanks_and_loses_little(data_dir):
     table = read_adult(data_dir)
     shown = (release := anonymize(table, categories=ADULT_CATEGORIES)).table
     assert shown.value_counts(dropna=False).min() >= 5
-    assert shown.isna().sum().sum() == release.report.suppressed <= MOST_BLANKS
-    assert release.report.information_loss <= MOST_LOSS
+    assert shown.isna().sum().sum() == release.report.suppressed <= MAX_BLANKS
+    assert release.report.information_loss <= MAX_LOSS

@@ -107,7 +107,7 @@ def test_the_real_depth_is_written_and_too_much_is_refused(tmp_path, rng):
 
 
 def test_a_tree_past_the_limit_is_refused_before_it_grows(monkeypatch):
-    monkeypatch.setattr("softvq._utils.limits.MOST_CODEVECTORS", 100)
+    monkeypatch.setattr("softvq._utils.limits.MAX_CODEVECTORS", 100)
     assert VocabularyTree(10, 6).fit(np.eye(20).repeat(50, axis=0)).n_clusters_ == 20
     monkeypatch.setattr("softvq._estimators.tree.grow", None)
     with pytest.raises(ValueError, match=r"past the limit.*depth"):
@@ -115,8 +115,8 @@ def test_a_tree_past_the_limit_is_refused_before_it_grows(monkeypatch):
 
 
 def test_only_the_words_count_towards_the_limit(monkeypatch, tmp_path):
-    monkeypatch.setattr("softvq._utils.limits.MOST_CODEVECTORS", 16)
-    monkeypatch.setattr("softvq._utils.limits.MOST_CENTROID_VALUES", 1)
+    monkeypatch.setattr("softvq._utils.limits.MAX_CODEVECTORS", 16)
+    monkeypatch.setattr("softvq._utils.limits.MAX_CENTROID_VALUES", 1)
     X = np.unpackbits(np.arange(16, dtype=np.uint8)[:, None], axis=1)
     VocabularyTree(2, 10).fit(X).save(tmp_path / "tree.npz")
     assert softvq.load(tmp_path / "tree.npz").n_clusters_ == 16

@@ -136,7 +136,7 @@ def test_lists_of_neighbours_serve_nearly_as_well_as_full_searches(kind, monkeyp
     search = minibatch.nearest_few_listed
     monkeypatch.setattr(minibatch, "nearest_few_listed", lambda *a: listed.append(1) or search(*a))
     quick = copy.deepcopy(first).partial_fit(X[9000:]).codebook_.distortion(X)
-    monkeypatch.setattr(minibatch, "FEWEST_FOR_LISTS", 257)
+    monkeypatch.setattr(minibatch, "MIN_FOR_LISTS", 257)
     assert listed
     assert quick < 1.003 * first.partial_fit(X[9000:]).codebook_.distortion(X)
 
@@ -204,7 +204,7 @@ def test_batches_in_other_containers(kind, monkeypatch):
     for convert in (da.from_array, scipy.sparse.csr_array, pd.DataFrame):
         vq = learn(KINDS[kind](8), map(convert, np.split(X, 2)))
         np.testing.assert_allclose(vq.cluster_centers_ * 1.0, expected * 1.0, atol=1e-6)
-    monkeypatch.setattr("softvq._methods.auto.FEWEST_SAMPLED", 1000)
+    monkeypatch.setattr("softvq._methods.auto.MIN_SAMPLED", 1000)
     monkeypatch.setattr("softvq._methods.auto.ROWS_PER_CODEVECTOR", 50)
     sampled = learn(KINDS[kind](8), np.split(X, 2))
     monkeypatch.undo()
@@ -248,7 +248,7 @@ def test_each_addition_to_running_means_helps(monkeypatch):
         return after.distortion(X), moved(before, after, X)
 
     error, moves = figures()
-    assert figures(MOST_PULL=1)[0] > 1.001 * error
+    assert figures(MAX_PULL=1)[0] > 1.001 * error
     assert figures(FADING=0)[0] > 1.001 * error
     assert figures(CLEAR_GAIN=0)[1] > 1.2 * moves
 

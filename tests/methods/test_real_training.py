@@ -27,7 +27,7 @@ ROWS = datasets.embeddings(40_000, 64)
 
 def on_floats(monkeypatch, size, X):
     with monkeypatch.context() as patch:
-        patch.setattr(auto_reals, "FEWEST_VALUES", np.inf)
+        patch.setattr(auto_reals, "MIN_VALUES", np.inf)
         return FloatVQ(size).fit(X)
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from softvq._core.rows.reals import RealRows
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._core.search.byte_filter import FEWEST_ROWS, bytes_may_pay
+from softvq._core.search.byte_filter import MIN_ROWS, bytes_may_pay
 from softvq._core.search.nearest import all_distances, nearest
 from softvq._core.search.pairwise import PairwiseDistances
 from softvq._core.search.real_scorer import EuclideanScorer
@@ -62,7 +62,7 @@ def squared_distances(rows, codes):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("size", "dim"), [(70, 141), (300, 64), (2200, 24)])
 def test_search_with_the_byte_filter_is_exact(rng, kind, size, dim):
-    rows, codes = problem(rng, kind, FEWEST_ROWS + 9, size, dim)
+    rows, codes = problem(rng, kind, MIN_ROWS + 9, size, dim)
     assert bytes_may_pay(len(rows), size, dim)
     for dtype in "f4", "f8":
         scorer, view = EuclideanScorer(codes.astype(dtype), ONE), RealRows(rows.astype(dtype), dim)
@@ -88,14 +88,14 @@ def test_rounding_errors_that_all_point_one_way(rounded, top):
     else:
         codes[1:3, 0], codes[1, 2:], codes[2, 2:63], row[2:] = top, 0.49, 1, 1000
     assert squared_distances(row[None], codes).argmin() == 1
-    rows = RealRows(np.tile(row, (FEWEST_ROWS, 1)), 128)
+    rows = RealRows(np.tile(row, (MIN_ROWS, 1)), 128)
     assert bytes_may_pay(rows.size, *codes.shape)
     assert (nearest(EuclideanScorer(codes, ONE), rows, ONE)[0] == 1).all()
 
 
 @given(seeds, st.sampled_from(["f2", "f4", "u1", "i1"]), st.sampled_from([1, 7, 8, 40, 140]))
 def test_stored_type_index_and_scales_change_nothing(rng, dtype, dim):
-    n, k = rng.choice([1, 20, FEWEST_ROWS]), rng.choice([1, 3])
+    n, k = rng.choice([1, 20, MIN_ROWS]), rng.choice([1, 3])
     data, scales = rng.uniform(0, 127, (n, dim)).astype(dtype), rng.uniform(0.9, 1.1, n)
     index = rng.integers(n, size=n, dtype=np.int32)
     codes, wide = rng.uniform(0, 127, (80, dim)).astype("f4"), (data * scales[:, None])[index]
@@ -108,7 +108,7 @@ def test_stored_type_index_and_scales_change_nothing(rng, dtype, dim):
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1.01e100])
-@pytest.mark.parametrize(("n", "dim"), [(1, 2), (70, 20), (FEWEST_ROWS, 99)])
+@pytest.mark.parametrize(("n", "dim"), [(1, 2), (70, 20), (MIN_ROWS, 99)])
 @pytest.mark.parametrize("scale", [1e-50, 1, 1e99])
 def test_values_out_of_range_are_reported(rng, value, n, dim, scale):
     rows, codes = (part * scale for part in problem(rng, "clusters", n, 100, dim))

@@ -17,7 +17,7 @@ import softvq
 from benchmarks.reference.search import distances
 from softvq import BinaryCodebook, FloatCodebook, VocabularyTree
 
-SAVED = Path(__file__).parent / "saved"
+SAVED = Path(__file__).parents[1] / "saved"
 
 
 @pytest.mark.parametrize("kind", [BinaryCodebook, FloatCodebook])

@@ -149,7 +149,7 @@ def test_annealed_flips_beat_greedy_ones(monkeypatch):
 def test_a_small_table_with_gaps_is_started_several_times(monkeypatch, rng):
     rows = np.where(rng.random((90, 50)) < 0.1, np.nan, signs(90, 50))
     with_it = distortion(BinaryVQ, rows, 5, 6, missing="ignore")
-    monkeypatch.setattr(auto_bits, "MOST_RESTARTS", 0)
+    monkeypatch.setattr(auto_bits, "MAX_RESTARTS", 0)
     assert_rises(distortion(BinaryVQ, rows, 5, 6, missing="ignore"), with_it)
 
 
@@ -157,7 +157,7 @@ def test_a_few_large_cells_are_started_several_times(monkeypatch):
     rng = np.random.default_rng(5)
     rows = rng.random((12, 2))[rng.integers(12, size=3200)] + 0.04 * rng.standard_t(4, (3200, 2))
     with_it = distortion(FloatVQ, rows, 12, 6)
-    monkeypatch.setattr(auto_reals, "MOST_RESTARTS", 0)
+    monkeypatch.setattr(auto_reals, "MAX_RESTARTS", 0)
     assert_rises(distortion(FloatVQ, rows, 12, 6), with_it)
 
 
@@ -186,7 +186,7 @@ def test_sparse_planted_clusters_are_found(n_set, kept, seed):
 def test_a_crowded_cell_gives_up_several_clusters_at_once(monkeypatch):
     rows = datasets.sparse_planted(6000, 64, 6, 0.8, 1024)[0]
     with_it = distortion(BinaryVQ, rows, 64, 1, packed=True, centroids="binary")
-    monkeypatch.setattr(relocate, "MOST_CARVINGS", 0)
+    monkeypatch.setattr(relocate, "MAX_CARVINGS", 0)
     assert_rises(distortion(BinaryVQ, rows, 64, 1, packed=True, centroids="binary"), with_it, 0.05)
 
 
@@ -208,7 +208,7 @@ def test_a_soft_start_keeps_sparse_rows_from_crowding_into_one_cell(monkeypatch)
 def test_skewed_weights_are_not_lost_in_samples(monkeypatch, rng):
     rows, weights = reals(20_000, 16), np.exp(6 * rng.normal(size=20_000))
     with_it = FloatVQ(40).fit(rows, sample_weight=weights).distortion_
-    monkeypatch.setattr("softvq._data.block.MOST_SKEW", np.inf)
+    monkeypatch.setattr("softvq._data.block.MAX_SKEW", np.inf)
     assert_rises(FloatVQ(40).fit(rows, sample_weight=weights).distortion_, with_it)
 
 

@@ -145,7 +145,7 @@ def test_an_answer_too_large_is_refused_before_it_is_held(monkeypatch, rng):
     rows = rng.integers(256, size=(30_000, 4), dtype=np.uint8)
     book = BinaryCodebook(rows, packed=True)
     assert book.range_search(rows, 0)[0][-1] >= len(rows)
-    monkeypatch.setattr(binary, "MOST_MATCHES", 10**6)
+    monkeypatch.setattr(binary, "MAX_MATCHES", 10**6)
     monkeypatch.setattr(binary, "within", None)
     with pytest.raises(ValueError, match=r"limit of 1,000,000; use a smaller radius"):
         book.range_search(rows, 32)
@@ -155,9 +155,9 @@ def test_the_limit_holds_where_the_sample_misses_the_matches(monkeypatch):
     rows = np.ones((3000, 8))
     rows[20:60] = 0
     book = BinaryCodebook(np.zeros((100, 8)))
-    monkeypatch.setattr(binary, "MOST_MATCHES", 4000)
+    monkeypatch.setattr(binary, "MAX_MATCHES", 4000)
     assert book.range_search(rows, 0)[0][-1] == 4000
-    monkeypatch.setattr(binary, "MOST_MATCHES", 3999)
+    monkeypatch.setattr(binary, "MAX_MATCHES", 3999)
     with pytest.raises(ValueError, match="limit of 3,999"):
         book.range_search(rows, 0)
 

@@ -78,8 +78,8 @@ def test_as_good_as_pam(metric, size):
 
 
 def test_swaps_and_central_candidates_gain(metric, monkeypatch):
-    monkeypatch.setattr(medoids, "FEWEST_OFFERS", 0)
-    monkeypatch.setattr(medoids, "MOST_EACH", 8)
+    monkeypatch.setattr(medoids, "MIN_OFFERS", 0)
+    monkeypatch.setattr(medoids, "MAX_EACH", 8)
     whole = fit(metric).distortion_
     with monkeypatch.context() as patch:
         patch.setattr(medoids, "central_first", lambda data, free: np.arange(data.n_rows))

@@ -44,7 +44,7 @@ def stream(monkeypatch):
         monkeypatch.setattr("softvq._data.opening.HELD_BYTES", 0)
         monkeypatch.setattr("softvq._data.stream.BLOCK_BYTES", 50_000)
         monkeypatch.setattr("softvq._data.input_format.PIECE_BYTES", 5000)
-        monkeypatch.setattr("softvq._methods.auto.FEWEST_SAMPLED", 2000)
+        monkeypatch.setattr("softvq._methods.auto.MIN_SAMPLED", 2000)
         monkeypatch.setattr("softvq._methods.auto.ROWS_PER_CODEVECTOR", 50)
 
     return start
