@@ -3,10 +3,13 @@
 from typing import Any
 
 from softvq._codebooks import storage
-from softvq._codebooks.catalogue import SAVED_KINDS
-from softvq._codebooks.tree import TreeCodebook
+from softvq._codebooks.binary import BinaryCodebook
+from softvq._codebooks.real import FloatCodebook
 from softvq._estimators.tree import VocabularyTree
 from softvq._utils.files import PathLike
+
+# What a file can hold, by the name in its header.
+SAVED_KINDS = {kind.saved_kind: kind for kind in (BinaryCodebook, FloatCodebook, VocabularyTree)}
 
 
 def load(path: PathLike) -> Any:
@@ -23,8 +26,7 @@ def load(path: PathLike) -> Any:
     """
     with open(path, "rb") as file:
         try:
-            found = storage.read(file, SAVED_KINDS)
-            return VocabularyTree.from_codebook(found) if isinstance(found, TreeCodebook) else found
+            return storage.read(file, SAVED_KINDS)
         except MemoryError:
             raise
         except Exception as error:  # damage surfaces in zipfile, NumPy or JSON as almost anything

@@ -92,10 +92,7 @@ def _check(codebook: Any) -> None:
 
 def _as_bytes(codebook: Any, rows: np.ndarray) -> np.ndarray:
     ones = np.ascontiguousarray(rows[:, : codebook.codevectors.shape[1]])  # zeros follow, if gapped
-    values = codebook.input_format.restore(ones).reshape(len(rows), -1)
-    if codebook.packed:
-        return values.view(np.uint8)
-    return np.packbits(values != 0, axis=1, bitorder=codebook.bitorder)
+    return codebook.input_format.as_bytes(ones)
 
 
 def _as_floats(codebook: Any, rows: np.ndarray) -> np.ndarray:

@@ -71,7 +71,14 @@ def public_objects():
 
 
 CLASSES = [found for found in public_objects() if inspect.isclass(found)]
-FOR_SOFTVQ_ONLY = {"of_codevectors", "from_saved", "worded"}
+FOR_SOFTVQ_ONLY = {
+    "assign_rows",
+    "encode_measured",
+    "for_rows_like",
+    "from_saved",
+    "of_codevectors",
+    "worded",
+}
 
 
 def documented():

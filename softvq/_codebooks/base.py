@@ -1,74 +1,62 @@
-"""What binary and real codebooks have in common."""
+"""What every codebook does, whatever its kind of code: encode, decode and save."""
 
-import contextlib
 import copy
 import dataclasses
 import functools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from softvq._codebooks import guessing, storage
+from softvq._codebooks import storage
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._core.search.nearest import nearest
-from softvq._core.search.scan import k_nearest
-from softvq._core.search.scorer import OutOfRangeError, Scorer
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix, Names
 from softvq._data.weights import Weights
-from softvq._metrics.base import Trait
-from softvq._utils.checks import integer
 from softvq._utils.files import PathLike
-from softvq._utils.limits import MAX_VALUE, check_codebook_shape
 from softvq._utils.threads import thread_pool
 
-BLOCK_BYTES = 2**22  # of rows and results: converted rows are still in cache when searched
-TILE_ROWS = 64  # that a thread searches at once
-MAX_RANKED = 24  # up to this k the best are kept in order as they come; then a scan is quicker
-LARGE_BOOK = 2**13  # codevectors from which few rows are scanned, so that threads share them
+# Rows are converted in blocks of this size, results included, so that they are still in the cache
+# when they are searched. A block has enough rows to keep each thread busy, even if that takes more.
+SEARCH_BLOCK_BYTES, MIN_ROWS_A_THREAD = 2**22, 128
+RESULT_BYTES = 12  # An index and a distance.
 
 
 class Codebook(ABC):
-    """Within softvq, `input_format` says how users' rows are read and under which metric, and
-    `codevectors` holds the vectors as the kernels read them."""
+    """A kind of code says how converted rows get their codes (`assign_rows`), how codes become
+    vectors (`decode`), and which arrays it saves (`to_saved` and `_from_arrays`).
+
+    Within softvq, `input_format` says how users' rows are read, and under which metric.
+    """
 
     saved_kind: ClassVar[str]
-    saved_arrays = ("vectors",)
+    saved_arrays: ClassVar[tuple[str, ...]]
 
-    @staticmethod
-    def _check_shape(size: int, dim: int) -> None:
-        check_codebook_shape(size, dim)
+    input_format: InputFormat
+    _metadata: Mapping[str, Any] = {}
 
-    def _hold(self, input_format: InputFormat, codevectors: np.ndarray) -> None:
-        self._check_shape(len(codevectors), input_format.metric.dim)
-        self.input_format, self.codevectors = input_format, codevectors
-        self._metadata: dict[str, Any] = {}
-        self._scorers: dict[Hashable, Scorer] = {}
+    @abstractmethod
+    def assign_rows(
+        self, rows: np.ndarray, pool: ThreadPool, measure: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The code of each converted row and, with `measure`, the score of its distance."""
+
+    @abstractmethod
+    def decode(self, indices: Any) -> np.ndarray: ...
+
+    @abstractmethod
+    def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+        """The header and the arrays of a file, or of a pickle."""
 
     @classmethod
-    def of_codevectors(cls, input_format: InputFormat, codevectors: np.ndarray) -> Self:
-        """A codebook of vectors that are already converted, for softvq's estimators."""
-        book = cls.__new__(cls)
-        book._hold(input_format, codevectors)
-        return book
+    @abstractmethod
+    def _from_arrays(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self: ...
 
     @abstractmethod
     def _options(self) -> dict[str, Any]:
         """The constructor's arguments, beside the vectors."""
-
-    def __len__(self) -> int:
-        return len(self.codevectors)
-
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__}: {len(self)} codevectors of dimension {self.dim}>"
-
-    @property
-    def vectors(self) -> np.ndarray:
-        """A copy of the codevectors, in the form in which they were given."""
-        return self.input_format.restore(self.codevectors)
 
     @property
     def dim(self) -> int:
@@ -81,11 +69,6 @@ class Codebook(ABC):
         return self.input_format.metric.name
 
     @property
-    def rate(self) -> float:
-        """log2(size) / dimension, in bits per component."""
-        return math.log2(len(self)) / self.dim
-
-    @property
     def feature_names(self) -> Names:
         """The names of the columns, if the codebook comes from a DataFrame."""
         return self.input_format.names
@@ -93,7 +76,7 @@ class Codebook(ABC):
     @property
     def metadata(self) -> dict[str, Any]:
         """What was saved with the codebook."""
-        return copy.deepcopy(self._metadata)
+        return copy.deepcopy(dict(self._metadata))
 
     def encode(self, X: Any, *, n_threads: int | None = None) -> Any:
         """The index (int32) of each row's nearest codevector; the lowest on a tie.
@@ -107,69 +90,16 @@ class Codebook(ABC):
         """
         return self._encode(self.input_format.adopt(X), n_threads)
 
-    def decode(self, indices: Any) -> np.ndarray:
-        """The codevectors with these indices, in the form in which they were given.
-
-        Parameters
-        ----------
-        indices : integers, in any shape
-        """
-        indices = np.asarray(indices)
-        if indices.size and indices.dtype.kind not in "iu":
-            raise ValueError(f"indices must be integers, not {indices.dtype}")
-        if indices.size and not 0 <= indices.min() <= indices.max() < len(self):
-            at = int(np.argmax((indices < 0) | (indices >= len(self))))
-            raise ValueError(
-                f"indices must be from 0 to {len(self) - 1}, "
-                f"but {indices.flat[at]} is at position {at}"
-            )
-        if indices.size >= len(self) or indices.size == 0:
-            return self.vectors[indices.astype(np.intp, copy=False)]
-        vectors = self.input_format.restore(self.codevectors[indices.ravel()])
-        return vectors.reshape(indices.shape + vectors.shape[1:])
-
-    def search(
-        self, X: Any, k: int = 1, *, n_threads: int | None = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's k nearest codevectors, nearest first, the lowest index first on a tie.
-
-        Parameters
-        ----------
-        X, n_threads
-            As in `encode`.
-        k : int, from 1 to the size of the codebook
-
-        Returns
-        -------
-        distances, indices : arrays of shape (n_rows, k)
-            Hamming distances are int32, and all others float64; Euclidean ones are squared.
-            Indices are int64.
-        """
-        k = integer("k", k, 1, len(self))
+    def encode_measured(self, X: Any, n_threads: int | None) -> tuple[np.ndarray, np.ndarray]:
+        """`encode`, and the distance from each row to what its code stands for."""
         matrix, metric = self.input_format.adopt(X), self.input_format.metric
-        distances = np.empty((matrix.n_rows, k), metric.distance_dtype)
-        indices = np.empty((matrix.n_rows, k), np.int64)
+        codes = np.empty(matrix.n_rows, np.int32)
+        distances = np.empty(matrix.n_rows, metric.distance_dtype)
         with thread_pool(n_threads) as pool:
-            for span, rows in self._blocks(matrix, pool, k):
-                indices[span], scores = self._nearest(rows, k, pool)
+            for span, rows in self._blocks(matrix, pool):
+                codes[span], scores = self.assign_rows(rows, pool, True)
                 distances[span] = metric.distances(scores)
-        return distances, indices
-
-    def transform(self, X: Any, *, n_threads: int | None = None) -> np.ndarray:
-        """The distance from each row to every codevector. Euclidean ones are not squared.
-
-        Parameters
-        ----------
-        X, n_threads
-            As in `encode`.
-        """
-        matrix, metric = self.input_format.adopt(X), self.input_format.metric
-        distances = np.empty((matrix.n_rows, len(self)), metric.transform_dtype)
-        with thread_pool(n_threads) as pool:
-            for span, rows in self._blocks(matrix, pool, len(self)):
-                scorer = self._scorer(rows, pool, every_distance=True)
-                metric.fill_distances(scorer, metric.view(rows, pool=pool), pool, distances[span])
-        return distances
+        return codes, distances
 
     def distortion(
         self, X: Any, sample_weight: Any = None, *, n_threads: int | None = None
@@ -208,21 +138,18 @@ class Codebook(ABC):
         given = {} if metadata is None else {"metadata": dict(metadata)}
         storage.write(path, header | given, arrays)
 
-    def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """The header and the arrays of a file, or of a pickle."""
-        header = {
+    def _header(self) -> dict[str, Any]:
+        return {
             "kind": self.saved_kind,
             "options": self._options(),
             "feature_names": self.feature_names,
-            "metadata": self._metadata,
+            "metadata": dict(self._metadata),
         }
-        return header, {"vectors": self.vectors}
 
     @classmethod
     def from_saved(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
         """The inverse of `to_saved`."""
-        constructor: Callable[..., Self] = cls
-        book = constructor(arrays["vectors"], **header["options"])
+        book = cls._from_arrays(header, arrays)
         book._metadata = dict(header["metadata"])
         if header["feature_names"] is not None:
             names = tuple(map(str, header["feature_names"]))
@@ -238,65 +165,23 @@ class Codebook(ABC):
         self, matrix: Matrix, pool: ThreadPool, k: int = 1
     ) -> Iterator[tuple[slice, np.ndarray]]:
         """The rows, converted a block at a time, for work that gives k results for each."""
-        step = BLOCK_BYTES // (self.input_format.metric.row_bytes + 12 * k)
-        step = max(step, pool.size * min(2 * TILE_ROWS, 1 + BLOCK_BYTES // (12 * k)))
+        step = SEARCH_BLOCK_BYTES // (self.input_format.metric.row_bytes + RESULT_BYTES * k)
+        rows_a_thread = min(MIN_ROWS_A_THREAD, 1 + SEARCH_BLOCK_BYTES // (RESULT_BYTES * k))
+        step = max(step, pool.size * rows_a_thread)
         for start in range(0, matrix.n_rows, step):
             span = slice(start, min(start + step, matrix.n_rows))
             yield span, self.input_format.rows(matrix, span.start, span.stop, pool)
-
-    def _scorer(self, rows: np.ndarray, pool: ThreadPool, every_distance: bool = False) -> Scorer:
-        """The cheapest scorer for these rows. Each kind is made once."""
-        metric = self.input_format.metric
-        path = metric.search_path(len(self), rows, every_distance=every_distance)
-        if path not in self._scorers:
-            self._scorers[path] = metric.codevector_scorer(self.codevectors, path, pool)
-        return self._scorers[path]
-
-    def _scan_scorer(self, rows: np.ndarray, pool: ThreadPool) -> Scorer:
-        """A scorer that `_core.search.scan` can use."""
-        return self._scorer(rows, pool)
-
-    def _nearest(self, rows: np.ndarray, k: int, pool: ThreadPool) -> tuple[np.ndarray, np.ndarray]:
-        """The indices of each row's k nearest and what the scorer measured, by the quickest way."""
-        metric, large = self.input_format.metric, len(self) >= LARGE_BOOK
-        view, bounds = metric.view(rows, pool=pool), None
-        if large and 1 < k <= len(self) // guessing.STRIDE and Trait.REALS in metric.traits:
-            bounds = self._scorer(rows, pool).lower_bounds(view, pool)
-        few_rows = len(rows) < TILE_ROWS * pool.size
-        if bounds is None and k <= MAX_RANKED and not (large and few_rows):
-            return nearest(self._scorer(rows, pool), view, pool, k, True)
-        indices, scores = np.empty((len(rows), k), np.int64), np.empty((len(rows), k))
-        if bounds is None:
-            k_nearest(self._scan_scorer(rows, pool), view, indices, scores, pool)
-            return indices, scores
-        if "sample" not in self._scorers:
-            sample = self.codevectors[:: guessing.STRIDE].copy()
-            path = metric.search_path(len(sample), rows)
-            self._scorers["sample"] = metric.codevector_scorer(sample, path, pool)
-        left = guessing.k_nearest(bounds, self._scorers["sample"], view, indices, scores, pool)
-        if len(left):
-            rest = indices[left], scores[left]
-            k_nearest(self._scorer(rows, pool), metric.view(rows[left], pool=pool), *rest, pool)
-            indices[left], scores[left] = rest
-        return indices, scores
 
     def _encode(self, matrix: Matrix, n_threads: int | None) -> Any:
         if matrix.lazy:
             from softvq._data.dask_source import map_rows
 
             return map_rows(matrix, functools.partial(self.encode, n_threads=1), np.int32)
-        metric, whole = self.input_format.metric, self.input_format.in_place(matrix)
-        labels = np.empty(matrix.n_rows, np.int32)
+        codes = np.empty(matrix.n_rows, np.int32)
         with thread_pool(n_threads) as pool:
-            if whole is not None and len(whole) and Trait.PLAIN_MEANS in metric.traits:
-                # The kernels check such rows as they read them. The blocks then name a bad value.
-                with contextlib.suppress(OutOfRangeError):
-                    scorer, view = self._scorer(whole, pool), metric.view(whole, pool=pool)
-                    return nearest(scorer, view, pool, largest=MAX_VALUE)[0].ravel()
             for span, rows in self._blocks(matrix, pool):
-                view = metric.view(rows, pool=pool)
-                labels[span] = nearest(self._scorer(rows, pool), view, pool)[0][:, 0]
-        return labels
+                codes[span] = self.assign_rows(rows, pool, False)[0]
+        return codes
 
     def _error(self, X: Any, sample_weight: Any, n_threads: int | None) -> tuple[float, float]:
         """The weighted total of the distances, and the total weight."""
@@ -306,8 +191,7 @@ class Codebook(ABC):
         metric, parts = self.input_format.metric, []
         with thread_pool(n_threads) as pool:
             for span, rows in self._blocks(matrix, pool):
-                view = metric.view(rows, pool=pool)
-                scores = nearest(self._scorer(rows, pool), view, pool, 1, True)[1][:, 0]
+                scores = self.assign_rows(rows, pool, True)[1]
                 factors = np.asarray(weights.values[span]) if weights else 1
                 parts.append((metric.distances(scores) * factors).sum())
         return math.fsum(parts), weights.total * weights.unit if weights else matrix.n_rows

@@ -1,11 +1,11 @@
 """A codebook of binary vectors."""
 
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from softvq._codebooks.base import Codebook
+from softvq._codebooks.flat import FlatCodebook
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._core.search.scan import count_within, within
 from softvq._core.search.scorer import Scorer
@@ -23,7 +23,7 @@ SAMPLED_RUNS, SAMPLED_ONE_IN, MAX_RUN = 16, 128, 8
 
 
 @public
-class BinaryCodebook(Codebook):
+class BinaryCodebook(FlatCodebook):
     """An immutable set of binary codevectors, searched by Hamming or Jaccard distance.
 
     Parameters
@@ -61,9 +61,22 @@ class BinaryCodebook(Codebook):
         *,
         metric: str = "hamming",
     ) -> None:
+        self._hold(*self._converted(vectors, packed, n_bits, bitorder, missing, metric))
+
+    @staticmethod
+    def _converted(
+        vectors: Any, packed: Any, n_bits: Any, bitorder: Any, missing: Any, metric: Any = "hamming"
+    ) -> tuple[BitFormat, np.ndarray]:
         matrix = Matrix(vectors, "vectors")
         input_format = BitFormat.of(matrix, packed, n_bits, bitorder, missing, metric)
-        self._hold(input_format, input_format.complete_rows(matrix))
+        return input_format, input_format.complete_rows(matrix)
+
+    def for_rows_like(self, X: Any, **options: Any) -> Self:
+        """The same codebook for bits in another form, which X and the options of `__init__` say."""
+        book = object.__new__(type(self))
+        vars(book).update(vars(self))
+        book._hold(BitFormat.of(Matrix(X), **self._options() | options), self.codevectors)
+        return book
 
     @property
     def packed(self) -> bool:
@@ -88,9 +101,7 @@ class BinaryCodebook(Codebook):
 
     def as_bytes(self) -> np.ndarray:
         """The codevectors as the bytes that the user's packed rows are, or would be."""
-        if self.packed:
-            return self.vectors.reshape(len(self), -1).view(np.uint8)
-        return np.packbits(self.bits, 1, "big" if self.bitorder == "big" else "little")
+        return self.input_format.as_bytes(self.codevectors)
 
     def range_search(
         self, X: Any, radius: float, *, n_threads: int | None = None

@@ -23,7 +23,7 @@ LINES_AT_ONCE = 4096
 
 def write(path: PathLike, tree: TreeCodebook) -> None:
     """Write the tree so that DBoW2 gives every row the word that the tree does."""
-    descriptors, levels = tree.nodes.as_bytes(), tree.levels()
+    descriptors, levels = tree.input_format.as_bytes(tree.nodes), tree.levels()
     if descriptors.shape[1] != DESCRIPTOR_BYTES:
         raise ValueError(f"ORB-SLAM needs descriptors of 32 bytes, not {descriptors.shape[1]}")
     branching, depth = tree.shape[0], int(levels.max())

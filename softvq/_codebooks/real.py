@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from softvq._codebooks.base import Codebook
+from softvq._codebooks.flat import FlatCodebook
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._data.real_format import RealFormat
@@ -13,7 +13,7 @@ from softvq._utils.public import public
 
 
 @public
-class FloatCodebook(Codebook):
+class FloatCodebook(FlatCodebook):
     """An immutable set of real codevectors, searched by squared Euclidean or cosine distance.
 
     Parameters

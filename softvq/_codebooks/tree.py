@@ -7,13 +7,11 @@ import numpy as np
 from softvq._codebooks.binary import BinaryCodebook
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._core.search.descent import descend
-from softvq._data.matrix import Matrix
-from softvq._data.stream import rows_per_block
+from softvq._data.input_format import InputFormat
 from softvq._utils.checks import integer
 from softvq._utils.limits import check_vocabulary_shape
-from softvq._utils.threads import thread_pool
 
-MAX_BRANCHING, MAX_DEPTH = 20, 10  # what ORB-SLAM reads
+MAX_BRANCHING, MAX_DEPTH = 20, 10  # ORB-SLAM reads no larger tree.
 
 
 def checked_shape(branching: Any, depth: Any) -> tuple[int, int]:
@@ -29,28 +27,41 @@ def check_size(shape: tuple[int, int], n_distinct: int, dim: int) -> None:
     check_vocabulary_shape(min(branching**depth, n_distinct), dim)
 
 
-class Nodes(BinaryCodebook):
-    """The vectors of a tree, which has limits of its own."""
+class TreeCodebook(BinaryCodebook):
+    """A codebook of words, in which a row finds its word by descending a tree.
 
-    @staticmethod
-    def _check_shape(size: int, dim: int) -> None:
-        check_vocabulary_shape(size // 2, dim)  # at least half of the nodes are words
-
-
-class TreeCodebook:
-    """Nodes are numbered breadth first from the root, 0. Node i has the vector `nodes[i - 1]`
-    and the parent `parents[i - 1]`. `words[i]` numbers the leaves, and is -1 for other nodes."""
+    Nodes are numbered breadth first from the root, 0. Node i has the vector `nodes[i - 1]` and the
+    parent `parents[i - 1]`. `words[i]` numbers the leaves, and is -1 for other nodes.
+    """
 
     saved_kind = "tree"
     saved_arrays = ("vectors", "parents", "weights")
 
-    def __init__(self, nodes: Nodes, parents: np.ndarray, shape: tuple[int, int]) -> None:
+    def __init__(
+        self,
+        input_format: InputFormat,
+        nodes: np.ndarray,
+        parents: np.ndarray,
+        shape: tuple[int, int],
+    ) -> None:
         self.nodes, self.parents, self.shape = nodes, parents, shape
         self._first_child = np.searchsorted(parents, np.arange(len(nodes) + 2)).astype(np.int32) + 1
         is_leaf = np.diff(self._first_child) == 0
         self.words = np.where(is_leaf, np.cumsum(is_leaf) - 1, -1).astype(np.int32)
-        self.n_words = int(is_leaf.sum())
-        self.weights = np.ones(self.n_words)
+        self._hold(input_format, nodes[is_leaf[1:]])
+        self.weights = np.ones(len(self))
+
+    @staticmethod
+    def _check_shape(size: int, dim: int) -> None:
+        check_vocabulary_shape(size, dim)
+
+    def _hold(self, input_format: InputFormat, codevectors: np.ndarray) -> None:
+        super()._hold(input_format, codevectors)
+        if self.missing == "ignore":
+            raise ValueError(
+                'a vocabulary tree takes only rows without gaps, and so not missing="ignore"; '
+                "fill the gaps, or leave out the rows that have any"
+            )
 
     def levels(self) -> np.ndarray:
         """The level of each node but the root, whose children are at level 1."""
@@ -59,45 +70,25 @@ class TreeCodebook:
             starts.append(int(self._first_child[starts[-1]]))
         return np.repeat(np.arange(1, len(starts)), np.diff(starts))
 
-    def word_vectors(self) -> np.ndarray:
-        """The leaves' vectors, in the user's form."""
-        return self.nodes.decode(np.flatnonzero(self.words >= 0) - 1)
-
-    def descend(self, rows: np.ndarray, pool: ThreadPool) -> tuple[np.ndarray, np.ndarray]:
-        """The word of each converted row, and the distance to it."""
-        leaves, distances = descend(rows, self.nodes.codevectors, self._first_child, pool)
+    def assign_rows(
+        self, rows: np.ndarray, pool: ThreadPool, measure: bool
+    ) -> tuple[np.ndarray, np.ndarray]:
+        leaves, distances = descend(rows, self.nodes, self._first_child, pool)
         return self.words[leaves], distances
 
-    def search(self, matrix: Matrix, n_threads: int | None) -> tuple[np.ndarray, np.ndarray]:
-        """`descend`, for rows in the user's form."""
-        input_format = self.nodes.input_format
-        labels, distances = np.empty(matrix.n_rows, np.int32), np.empty(matrix.n_rows, np.int32)
-        step = rows_per_block(input_format.metric.row_bytes)
-        with thread_pool(n_threads) as pool:
-            for start in range(0, matrix.n_rows, step):
-                span = slice(start, min(start + step, matrix.n_rows))
-                rows = input_format.rows(matrix, span.start, span.stop, pool)
-                labels[span], distances[span] = self.descend(rows, pool)
-        return labels, distances
-
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        """The header and the arrays of a file, or of a pickle."""
-        header, arrays = self.nodes.to_saved()
-        return (
-            header | {"kind": self.saved_kind, "shape": self.shape},
-            arrays | {"parents": self.parents, "weights": self.weights},
-        )
+        arrays = {"vectors": self.input_format.restore(self.nodes), "parents": self.parents}
+        return self._header() | {"shape": self.shape}, arrays | {"weights": self.weights}
 
     @classmethod
-    def from_saved(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
-        """The inverse of `to_saved`. It checks the tree, which a compiled loop will walk."""
-        nodes = Nodes.from_saved(header, arrays)
+    def _from_arrays(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        """The tree is checked here, because a compiled loop will walk it."""
+        input_format, nodes = cls._converted(arrays["vectors"], **header["options"])
         parents, weights = arrays["parents"], arrays["weights"]
-        shape = checked_shape(*header["shape"])
         fits = parents.dtype == np.int32 and parents.shape == (len(nodes),) and parents[0] == 0
         if not fits or (np.diff(parents) < 0).any() or (parents > np.arange(len(nodes))).any():
             raise ValueError("its nodes do not form a tree")
-        tree = cls(nodes, parents, shape)
+        tree = cls(input_format, nodes, parents, checked_shape(*header["shape"]))
         if weights.shape != tree.weights.shape:
             raise ValueError("its weights do not fit its words")
         tree.weights = weights.astype(float)

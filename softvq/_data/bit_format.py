@@ -142,6 +142,13 @@ class BitFormat(InputFormat):
         vectors = packed.view(self._stored).astype(self.dtype)
         return vectors[:, 0] if self.flat else vectors
 
+    def as_bytes(self, codevectors: np.ndarray) -> np.ndarray:
+        """Codevectors as the bytes that the user's packed rows are, or would be."""
+        values = self.restore(codevectors).reshape(len(codevectors), -1)
+        if self.packed:
+            return values.view(np.uint8)
+        return np.packbits(values != 0, 1, "big" if self.bitorder == "big" else "little")
+
 
 def _refuse(matrix: Matrix, start: int, values: np.ndarray, bad: np.ndarray) -> NoReturn:
     row, column = np.unravel_index(bad.argmax(), bad.shape)

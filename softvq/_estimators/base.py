@@ -7,7 +7,7 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
-from softvq._codebooks.base import Codebook
+from softvq._codebooks.flat import FlatCodebook
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._data.source import Source
@@ -24,7 +24,7 @@ from softvq._utils.limits import MAX_EFFORT, check_codebook_shape
 from softvq._utils.progress import Reporter
 from softvq._utils.threads import thread_pool
 
-Book = TypeVar("Book", bound=Codebook)
+Book = TypeVar("Book", bound=FlatCodebook)
 
 
 class Quantizer(Transformer, ABC, Generic[Book]):
@@ -169,7 +169,7 @@ class Quantizer(Transformer, ABC, Generic[Book]):
             return None
         if not find_method(self.method, input_format.metric).takes_start:
             raise ValueError(f"method={self.method!r} makes its own start, so init cannot give one")
-        if isinstance(vectors, Codebook):
+        if isinstance(vectors, FlatCodebook):
             if not isinstance(vectors, self._codebook_class):
                 wanted, given = self._codebook_class.__name__, type(vectors).__name__
                 raise ValueError(f"init must be a {wanted}, not a {given}")

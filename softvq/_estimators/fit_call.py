@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from softvq._codebooks.base import Codebook
+from softvq._codebooks.flat import FlatCodebook
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._data.source import Partition, Source
@@ -75,7 +75,7 @@ class FitCall:
         partition = source.partition(Codevectors(codevectors)) if self.compute_labels else None
         return Outcome(codevectors, replace(state, weights=state.weights * self._unit), partition)
 
-    def measured(self, source: Source, book: Codebook, partition: Partition) -> dict[str, Any]:
+    def measured(self, source: Source, book: FlatCodebook, partition: Partition) -> dict[str, Any]:
         """The attributes that come from an exact pass over all rows."""
         metric, weights, unit = source.metric, self.weights, self._unit
         stats, labels = partition.stats, source.input_labels(partition)

@@ -1,17 +1,16 @@
 """The estimator for vocabulary trees."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 
-from softvq._codebooks import orbslam, storage
-from softvq._codebooks.tree import Nodes, TreeCodebook, check_size, checked_shape
+from softvq._codebooks import orbslam
+from softvq._codebooks.tree import TreeCodebook, check_size, checked_shape
 from softvq._data.bit_format import BitFormat
 from softvq._data.matrix import Matrix
 from softvq._data.source import TrainingSet
 from softvq._data.vector_columns import lengths_of
-from softvq._data.weights import Weights
 from softvq._estimators.conventions import Estimator, adopt, column_results
 from softvq._methods.tree import grow
 from softvq._utils.checks import generator
@@ -52,6 +51,8 @@ class VocabularyTree(Estimator):
     >>> tree.predict(np.eye(4, dtype=bool)).shape
     (4,)
     """
+
+    saved_kind, saved_arrays = TreeCodebook.saved_kind, TreeCodebook.saved_arrays
 
     cluster_centers_: np.ndarray
     n_clusters_: int
@@ -101,11 +102,11 @@ class VocabularyTree(Estimator):
             data = TrainingSet(input_format.metric, rows, None, pool)
             check_size(shape, data.n_rows, input_format.metric.dim)
             codes, parents = grow(data, *shape, rng, progress)
-            book = TreeCodebook(Nodes.of_codevectors(input_format, codes), parents, shape)
-            labels, distances = book.descend(rows, pool)
+            book = TreeCodebook(input_format, codes, parents, shape)
+            labels, distances = book.assign_rows(rows, pool, True)
         if n_images:
             image = np.repeat(np.arange(len(matrices)), [matrix.n_rows for matrix in matrices])
-            sightings = np.unique(image * book.n_words + labels) % book.n_words
+            sightings = np.unique(image * len(book) + labels) % len(book)
             book.weights = np.log(n_images / np.bincount(sightings))
         progress.finish()
         results = {"labels_": labels, "distortion_": float(distances.mean())}
@@ -113,16 +114,11 @@ class VocabularyTree(Estimator):
         return self
 
     @classmethod
-    def from_codebook(cls, book: TreeCodebook) -> Self:
-        """The fitted estimator of a tree, for `softvq.load`.
-
-        Parameters
-        ----------
-        book : TreeCodebook
-        """
-        nodes = book.nodes
-        tree = cls(*book.shape, nodes.packed, nodes.n_bits, nodes.bitorder)
-        tree._replace_results(_results_of(book) | {"n_features_in_": nodes.input_format.n_columns})
+    def from_saved(cls, header: dict[str, Any], arrays: dict[str, np.ndarray]) -> Self:
+        """The fitted estimator of a saved tree, for `softvq.load`."""
+        book = TreeCodebook.from_saved(header, arrays)
+        tree = cls(*book.shape, book.packed, book.n_bits, book.bitorder)
+        tree._replace_results(_results_of(book) | {"n_features_in_": book.input_format.n_columns})
         return tree
 
     def __getstate__(self) -> dict[str, Any]:
@@ -136,10 +132,9 @@ class VocabularyTree(Estimator):
         if "_book" in state:
             self._book = TreeCodebook.from_saved(*state["_book"])
 
-    def _search(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+    def _adopt(self, X: Any) -> Matrix:
         self._need_fit()
-        matrix = adopt(self, self._book.nodes.input_format, X)
-        return self._book.search(matrix, self.n_threads)
+        return adopt(self, self._book.input_format, X)
 
     def predict(self, X: Any) -> np.ndarray:
         """The word of each row, by greedy descent; the first child on a tie.
@@ -148,7 +143,29 @@ class VocabularyTree(Estimator):
         ----------
         X : rows in the form of those of `fit`
         """
-        return self._search(X)[0]
+        return self.encode(X, n_threads=self.n_threads)
+
+    def encode(self, X: Any, *, n_threads: int | None = None) -> np.ndarray:
+        """`predict`, as a codebook has it.
+
+        Parameters
+        ----------
+        X : rows in the form of those of `fit`
+        n_threads : int, optional
+            By default, the CPUs that this process may use.
+        """
+        matrix = self._adopt(X)
+        return np.asarray(self._book.encode(matrix, n_threads=n_threads))
+
+    def decode(self, indices: Any) -> np.ndarray:
+        """The words with these indices, in the form of the rows of `fit`.
+
+        Parameters
+        ----------
+        indices : integers, in any shape
+        """
+        self._need_fit()
+        return self._book.decode(indices)
 
     def fit_predict(self, X: Any, y: Any = None) -> np.ndarray:
         """Fit, and return the word of each row.
@@ -169,32 +186,34 @@ class VocabularyTree(Estimator):
         y : ignored
         sample_weight : array of shape (n_rows,), optional
         """
-        distances = self._search(X)[1]
-        if len(distances) == 0:
-            raise ValueError("X has no rows")
-        weights = 1 if sample_weight is None else Weights(sample_weight, len(distances)).values
-        return -float((distances * np.asarray(weights, float)).sum())
+        matrix = self._adopt(X)
+        return -self._book.inertia(matrix, sample_weight, n_threads=self.n_threads)
 
-    def _weighted_book(self) -> TreeCodebook:
-        """The tree with `weights_`, which users may have set."""
+    def as_codebook(self) -> TreeCodebook:
+        """For softvq itself: the tree with `weights_`, which users may have set."""
         self._need_fit()
         weights = np.asarray(self.weights_, float)
-        if (
-            weights.shape != (self._book.n_words,)
-            or not ((weights >= 0) & (weights < np.inf)).all()
-        ):
+        if weights.shape != (len(self._book),) or not ((weights >= 0) & (weights < np.inf)).all():
             raise ValueError("weights_ must hold a finite number, not negative, for each word")
         self._book.weights = weights
         return self._book
 
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, metadata: Mapping[str, Any] | None = None) -> None:
         """Write one .npz file, whole or not at all, that `softvq.load` reads.
 
         Parameters
         ----------
         path : str or path
+        metadata : dict, optional
+            Anything small that JSON can hold.
         """
-        storage.write(path, *self._weighted_book().to_saved())
+        self.as_codebook().save(path, metadata)
+
+    @property
+    def metadata(self) -> dict[str, Any]:
+        """What was saved with the tree."""
+        self._need_fit()
+        return self._book.metadata
 
     def save_orbslam(self, path: PathLike) -> None:
         """Write the text vocabulary that ORB-SLAM loads. It needs descriptors of 256 bits.
@@ -206,15 +225,15 @@ class VocabularyTree(Estimator):
         ----------
         path : str or path
         """
-        orbslam.write(path, self._weighted_book())
+        orbslam.write(path, self.as_codebook())
 
 
 def _results_of(book: TreeCodebook) -> dict[str, Any]:
     return {
         "_book": book,
         "weights_": book.weights,
-        "cluster_centers_": book.word_vectors(),
-        "n_clusters_": book.n_words,
+        "cluster_centers_": book.vectors,
+        "n_clusters_": len(book),
     }
 
 

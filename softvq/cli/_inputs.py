@@ -22,9 +22,7 @@ from softvq.cli.formats.pictures import read_picture
 
 def read_book(path: Path) -> Any:
     book = softvq.load(path)
-    if isinstance(book, softvq.VocabularyTree):
-        raise ValueError(f"{path} holds a vocabulary tree; use it from Python, with softvq.load")
-    return book
+    return book.as_codebook() if isinstance(book, softvq.VocabularyTree) else book
 
 
 def list_files(paths: Sequence[Path]) -> list[Path]:

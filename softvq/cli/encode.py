@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-import softvq
 from softvq.cli import _blocks, _options
 from softvq.cli._dataset import Dataset, Template, allows_gaps
 from softvq.cli._inputs import list_files, read_book, read_parts
@@ -112,15 +111,15 @@ def _nearest(
     with progress(f"encoding {path.name}") as advance:
         for at in range(0, count, step):
             try:
-                found.append(book.search(data.rows[at : at + step], n_threads=args.threads))
+                found.append(book.encode_measured(data.rows[at : at + step], args.threads))
             except ValueError as error:
                 first = rows_before + at
                 offset = f", counting rows from row {first:,}" if first else ""
                 raise ValueError(f"{path}{offset}: {error}") from None
             if advance:
                 advance(min(at + step, count), count)
-    distances, labels = map(np.concatenate, zip(*found, strict=True))
-    return distances[:, 0], labels[:, 0]
+    labels, distances = map(np.concatenate, zip(*found, strict=True))
+    return distances, labels.astype(np.int64)
 
 
 def _in_form_of(data: Dataset, book: Any, gaps: bool) -> Any:
@@ -128,16 +127,12 @@ def _in_form_of(data: Dataset, book: Any, gaps: bool) -> Any:
     if not data.bits:
         return book
     if not data.packing:
-        return softvq.BinaryCodebook(
-            book.bits, missing="ignore" if gaps else "error", metric=book.metric
-        )
+        missing = "ignore" if gaps else "error"
+        return book.for_rows_like(data.rows[:1], packed=False, missing=missing)
     word, order = data.rows.dtype, data.packing["bitorder"]
     if book.packed and order == book.bitorder and word.itemsize == book.decode([0]).itemsize:
         return book  # It refuses bytes of the other sign, which may be offset by 128.
-    padded = np.pad(book.bits, ((0, 0), (0, -book.dim % (8 * word.itemsize))))
-    packed = np.packbits(padded, axis=1, bitorder=order)
-    words = packed.view(word.newbyteorder(">" if order == "big" else "<")).astype(word)
-    return softvq.BinaryCodebook(words, **data.packing, metric=book.metric)
+    return book.for_rows_like(data.rows[:1], **data.packing, missing="error")
 
 
 def _row_labels(data: Dataset, path: Path | None, rows_before: int) -> dict[str, Any]:

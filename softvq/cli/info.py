@@ -38,6 +38,7 @@ def run(args: Namespace) -> Figures:
         "taken_as": "bits" if has_bits(book) else "numbers",
         "metric": book.metric,
         "n_clusters": len(book),
+        **dict(zip(("branching", "depth"), getattr(book, "shape", ()), strict=False)),
         "dim": book.dim,
         "rate": book.rate,
         "dtype": book.vectors.dtype,

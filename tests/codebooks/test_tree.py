@@ -7,7 +7,6 @@ import softvq
 from benchmarks import datasets
 from softvq import VocabularyTree
 from softvq._codebooks.tree import check_size
-from softvq.cli import main
 
 
 class Reader:
@@ -180,7 +179,11 @@ def test_errors(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_the_command_line_says_that_it_takes_no_tree(tmp_path, capsys):
-    VocabularyTree().fit(np.eye(4)).save(tmp_path / "tree.npz")
-    assert main(["info", str(tmp_path / "tree.npz")]) == 1
-    assert "vocabulary tree" in capsys.readouterr().err
+def test_a_loaded_tree_encodes_decodes_and_saves_as_a_codebook_does(tmp_path):
+    rows = datasets.planted(400, 20)[0]
+    tree = VocabularyTree(3, 3, packed=True).fit(rows)
+    tree.save(tmp_path / "tree.npz", {"camera": "left"})
+    loaded = softvq.load(tmp_path / "tree.npz")
+    np.testing.assert_array_equal(loaded.encode(rows), tree.labels_)
+    np.testing.assert_array_equal(loaded.decode(tree.labels_), tree.cluster_centers_[tree.labels_])
+    assert loaded.metadata == {"camera": "left"}
