@@ -63,7 +63,7 @@ class CodebookSearch:
         coarse = codebook.metric.points(codebook.take(chosen))
         for _ in range(GROUPING_PASSES):
             stats = codebook.stats(codebook.metric.rough(coarse), measure=False)
-            coarse = np.where(stats.weights[:, None] > 0, stats.centroids(), coarse)
+            coarse = np.where(stats.weights[:, None] > 0, stats.means(), coarse)
         self._coarse = coarse
 
     def groups(self, codebook: Block) -> Cells:
