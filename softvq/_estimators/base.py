@@ -1,5 +1,6 @@
 """The fit that binary and real estimators share."""
 
+import functools
 import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -182,25 +183,25 @@ class Quantizer(Transformer, ABC, Generic[Book]):
 
     def _run(self, call: FitCall, work: Callable[[Source], Outcome]) -> dict[str, Any]:
         """Open the rows, do the work on them, and return the attributes that it gives."""
-        monitor, history = call.config.monitor, []
+        monitor = call.config.monitor
         with thread_pool(self.n_threads) as pool:
             source = source_for(call.input_format, call.matrix, call.weights, call.config, pool)
             if self.track_history:
-                monitor.watch = lambda now: history.append(_distortion(source, now))
+                monitor.measure = functools.partial(_distortion, source)
             codevectors, state, partition = work(source)
             book = self._codebook_class.of_codevectors(call.input_format, codevectors)
             means: np.ndarray = state.centroids.astype(self._means_dtype, copy=False)
             results: dict[str, Any] = medoid_results(source, call.config, codevectors)
             if partition:
                 results |= call.measured(source, book, partition) | self._more_results(means)
-                history[-1:] = [results["distortion_"]]
+                monitor.history[-1:] = [results["distortion_"]]
             elif self.track_history:
-                history[-1:] = [_distortion(source, source.metric.points(codevectors))]
+                monitor.history[-1:] = [_distortion(source, source.metric.points(codevectors))]
         call.progress.finish()
         return results | {
             "codebook_": book,
             "cluster_centers_": book.vectors,
-            "history_": np.array(history) if self.track_history else None,
+            "history_": np.array(monitor.history) if self.track_history else None,
             "n_iter_": max(1, monitor.n_iter),
             "n_clusters_": len(book),
             "_cells": (means, state.weights),

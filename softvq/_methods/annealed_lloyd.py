@@ -106,7 +106,7 @@ class Annealing:
         while True:
             self._update(block, cells)
             moves, repeat = self._relocate(block, cells)
-            now = self.centroids() if self._monitor.watch else self._targets.means
+            now = self.centroids() if self._monitor.measure else self._targets.means
             self._monitor.iterated(now, self.passes - self.done - 1)
             if self.done + 1 >= until and not repeat:
                 self.done += 1

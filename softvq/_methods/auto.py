@@ -112,18 +112,15 @@ def _on_bytes(source: Source, recipe: Recipe, config: FitConfig) -> tuple[np.nda
         return None
     rounded = RoundedSource(source)
     start = None if config.start is None else rounded.metric.from_original(config.start)
-    # Should the attempt fail, the fit goes on as if it had not been made.
-    monitor, random_state, seen = config.monitor, config.rng.bit_generator.state, []
-    watch = monitor.watch and (lambda now: seen.append(rounded.metric.to_original(now)))
-    attempt = replace(config, start=start, monitor=replace(monitor, watch=watch))
+    monitor = config.monitor.for_attempt(rounded.metric.to_original)
+    attempt = replace(
+        config, start=start, monitor=monitor, rng=np.random.default_rng(config.seed())
+    )
     data, sampled = _sample(rounded, attempt)
     centroids = recipe.design_on_bytes(data, attempt)
     if centroids is None:
-        config.rng.bit_generator.state = random_state
         return None
-    monitor.n_iter = attempt.monitor.n_iter
-    while monitor.watch and seen:
-        monitor.watch(seen.pop(0))
+    config.monitor.keep(monitor)
     centroids = rounded.metric.to_original(centroids)
     return centroids if config.start is None else source.best_of(centroids, config.start), sampled
 

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -20,7 +20,9 @@ class Monitor:
 
     report: Progress = lambda done, total: None
     max_iter: int | None = None
-    watch: Callable[[np.ndarray], object] | None = None  # sees the centroids of each iteration
+    # If a history is wanted: the distortion of centroids, which is noted after each iteration.
+    measure: Callable[[np.ndarray], float] | None = None
+    history: list[float] = field(default_factory=list)
     n_iter: int = 0
     reserved: int = 0  # iterations that later stages of the method will need
 
@@ -43,15 +45,25 @@ class Monitor:
 
     def iterated(self, centroids: np.ndarray, remaining: int) -> None:
         """Count an iteration, after which this stage plans `remaining` more."""
-        if self.watch:
-            self.watch(centroids)
+        if self.measure:
+            self.history.append(self.measure(centroids))
         self._count(remaining)
 
     def improved(self, metric: Metric, codevectors: np.ndarray, remaining: int) -> None:
         """`iterated`, for a stage that works on codevectors."""
-        if self.watch:
-            self.watch(metric.points(codevectors))
+        if self.measure:
+            self.history.append(self.measure(metric.points(codevectors)))
         self._count(remaining)
+
+    def for_attempt(self, to_true_units: Callable[[np.ndarray], np.ndarray]) -> "Monitor":
+        """A monitor for work that may be thrown away, whose centroids are in other units."""
+        measure = self.measure
+        converted = measure and (lambda centroids: measure(to_true_units(centroids)))
+        return replace(self, measure=converted, history=self.history.copy())
+
+    def keep(self, attempt: "Monitor") -> None:
+        """Count the iterations of an attempt that was not thrown away."""
+        self.n_iter, self.history = attempt.n_iter, attempt.history
 
     def _count(self, remaining: int) -> None:
         self.n_iter += 1
