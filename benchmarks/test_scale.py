@@ -13,9 +13,9 @@ import pytest
 
 from benchmarks import datasets, peers
 from benchmarks.interrupts import interrupt, long_fits
+from benchmarks.plans import configured
 from softvq import BinaryCodebook, BinaryVQ, FloatVQ, VocabularyTree
 from softvq._core.runtime.thread_pool import seconds_shareable
-from softvq._methods import auto
 
 
 def status(field):
@@ -169,15 +169,15 @@ def test_50_million_rows(race, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["clustered", "signs"])
-def test_cost_of_sampling(race, tmp_path, monkeypatch, kind):
+def test_cost_of_sampling(race, tmp_path, kind):
     if kind == "signs":
         parts = np.array_split(datasets.embeddings(4_000_000, 128), 8)
         rows = np.concatenate([np.packbits(part > 0, axis=1) for part in parts])
     else:
         rows = datasets.write_clustered(tmp_path / "rows.npy", 4_000_000, 2048)
     sampled = race.ours(lambda: BinaryVQ(512, packed=True).fit(rows), 1).distortion_
-    monkeypatch.setattr(auto, "MIN_SAMPLED", len(rows))
-    whole = race.against("all rows", lambda: BinaryVQ(512, packed=True).fit(rows)).distortion_
+    unsampled = configured(BinaryVQ(512, packed=True), sample_rows=len(rows))
+    whole = race.against("all rows", lambda: unsampled.fit(rows)).distortion_
     race.note({"% of distortion": 100 * (sampled / whole - 1)})
     assert sampled < 1.002 * whole
 

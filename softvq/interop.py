@@ -7,7 +7,6 @@ import numpy as np
 from softvq._codebooks.binary import BinaryCodebook
 from softvq._codebooks.real import FloatCodebook
 from softvq._data.stream import rows_per_block
-from softvq._metrics.base import Trait
 from softvq._utils.extras import require
 from softvq._utils.threads import thread_pool
 
@@ -76,7 +75,7 @@ def index_rows(codebook: BinaryCodebook | FloatCodebook, X: Any) -> np.ndarray:
     with thread_pool(None) as pool:
         for start in range(0, matrix.n_rows, step):
             stop = min(start + step, matrix.n_rows)
-            if Trait.NO_GAPS not in metric.traits and np.isnan(matrix.run(start, stop)).any():
+            if metric.encoding.has_gaps and np.isnan(matrix.run(start, stop)).any():
                 raise ValueError("X has a gap (NaN), but an index can hold only complete rows")
             result[start:stop] = convert(codebook, input_format.rows(matrix, start, stop, pool))
     return result
@@ -97,7 +96,7 @@ def _as_bytes(codebook: Any, rows: np.ndarray) -> np.ndarray:
 
 def _as_floats(codebook: Any, rows: np.ndarray) -> np.ndarray:
     if codebook.metric == "cosine":
-        rows = codebook.input_format.metric.points(rows)
+        rows = codebook.input_format.encoding.points(rows)
     with np.errstate(over="ignore"):
         values = rows.astype(np.float32, copy=False)
     if not np.isfinite(values).all():

@@ -18,7 +18,9 @@ PACKAGE = Path(softvq.__file__).parent
 LAYERS = [  # each may import those before it
     {"_core"},
     {"_utils"},
+    {"_encodings"},
     {"_metrics"},
+    {"_search"},
     {"_data"},
     {"_methods"},
     {"_codebooks"},
@@ -59,6 +61,15 @@ def test_imports_point_one_way():
         for path, part in imports
         if LAYER_OF[part] > LAYER_OF[path.parts[0].removesuffix(".py")]
     }
+
+
+def test_only_the_searcher_reaches_the_search_loops():
+    users = {
+        path.relative_to(PACKAGE).parts[0]
+        for path in PACKAGE.rglob("*.py")
+        if "softvq._core.search" in path.read_text("utf-8")
+    }
+    assert users == {"_search"}
 
 
 def public_objects():

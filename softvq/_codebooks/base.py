@@ -165,7 +165,7 @@ class Codebook(ABC):
         self, matrix: Matrix, pool: ThreadPool, k: int = 1
     ) -> Iterator[tuple[slice, np.ndarray]]:
         """The rows, converted a block at a time, for work that gives k results for each."""
-        step = SEARCH_BLOCK_BYTES // (self.input_format.metric.row_bytes + RESULT_BYTES * k)
+        step = SEARCH_BLOCK_BYTES // (self.input_format.encoding.row_bytes + RESULT_BYTES * k)
         rows_a_thread = min(MIN_ROWS_A_THREAD, 1 + SEARCH_BLOCK_BYTES // (RESULT_BYTES * k))
         step = max(step, pool.size * rows_a_thread)
         for start in range(0, matrix.n_rows, step):

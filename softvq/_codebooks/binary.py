@@ -7,12 +7,9 @@ import numpy as np
 
 from softvq._codebooks.flat import FlatCodebook
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._core.search.scan import count_within, within
-from softvq._core.search.scorer import Scorer
-from softvq._core.search.sliced_scorer import SlicedScorer
 from softvq._data.bit_format import BitFormat
 from softvq._data.matrix import Matrix
-from softvq._metrics.hamming import FEW_ROWS, unpack
+from softvq._encodings.bits import unpack
 from softvq._utils.public import public
 from softvq._utils.threads import thread_pool
 
@@ -136,8 +133,8 @@ class BinaryCodebook(FlatCodebook):
         with thread_pool(n_threads) as pool:
             self._need_room(matrix, float(radius), pool)
             for span, rows in self._blocks(matrix, pool, MATCHES_A_ROW):
-                scorer, view = self._scan_scorer(rows, pool), metric.view(rows, pool=pool)
-                counts, scores, found = within(scorer, view, float(radius), pool)
+                view = metric.encoding.view(rows, pool=pool)
+                counts, scores, found = self._searcher.within(view, pool, float(radius))
                 lims[1:][span] = lims[span.start] + np.cumsum(counts)
                 if lims[span.stop] > MAX_MATCHES:
                     raise _too_many(radius, span.stop)
@@ -149,8 +146,8 @@ class BinaryCodebook(FlatCodebook):
         """Count the matches, without keeping them, if a sample says that they may be too many."""
 
         def count(rows: np.ndarray) -> int:
-            view = self.input_format.metric.view(rows, pool=pool)
-            return count_within(self._scan_scorer(rows, pool), view, radius, pool)
+            view = self.input_format.encoding.view(rows, pool=pool)
+            return self._searcher.count_within(view, pool, radius)
 
         if matrix.n_rows * len(self) <= MAX_MATCHES:
             return
@@ -164,21 +161,9 @@ class BinaryCodebook(FlatCodebook):
             if (total := total + count(rows)) > MAX_MATCHES:
                 raise _too_many(radius, span.stop)
 
-    def _scan_scorer(self, rows: np.ndarray, pool: ThreadPool) -> Scorer:
-        return self._scorer(rows, pool, every_distance=True)
-
     def _options(self) -> dict[str, Any]:
         names = ("packed", "n_bits", "bitorder", "missing", "metric")
         return {name: getattr(self, name) for name in names}
-
-    def _encode(self, matrix: Matrix, n_threads: int | None) -> Any:
-        # A query or two takes less time than setting up a scan, once the scorer is there.
-        scorer = self._scorers.get("sliced")
-        few = 0 < matrix.n_rows < FEW_ROWS and not matrix.lazy
-        if few and isinstance(scorer, SlicedScorer):
-            rows = self.input_format.convert(matrix, 0, matrix.n_rows, ThreadPool(1))
-            return scorer.encode(rows)
-        return super()._encode(matrix, n_threads)
 
 
 def _too_many(radius: float, n_rows: int) -> ValueError:

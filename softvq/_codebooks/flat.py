@@ -2,27 +2,22 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from softvq._codebooks import guessing
 from softvq._codebooks.base import Codebook
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._core.search.nearest import nearest
-from softvq._core.search.scan import k_nearest
-from softvq._core.search.scorer import OutOfRangeError, Scorer
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
-from softvq._metrics.base import Trait
+from softvq._encodings.centers import Codevectors
+from softvq._encodings.reals import Reals
+from softvq._search.routes import is_one_by_one
+from softvq._search.searcher import OutOfRangeError, Searcher
 from softvq._utils.checks import integer
 from softvq._utils.limits import MAX_VALUE, check_codebook_shape
 from softvq._utils.threads import thread_pool
-
-TILE_ROWS = 64  # that a thread searches at once
-MAX_RANKED = 24  # up to this k the best are kept in order as they come; then a scan is quicker
-LARGE_BOOK = 2**13  # codevectors from which few rows are scanned, so that threads share them
 
 
 class FlatCodebook(Codebook):
@@ -37,7 +32,7 @@ class FlatCodebook(Codebook):
     def _hold(self, input_format: InputFormat, codevectors: np.ndarray) -> None:
         self._check_shape(len(codevectors), input_format.metric.dim)
         self.input_format, self.codevectors = input_format, codevectors
-        self._scorers: dict[Hashable, Scorer] = {}
+        self._searcher = Searcher(input_format.metric, Codevectors(codevectors), is_kept=True)
 
     @classmethod
     def of_codevectors(cls, input_format: InputFormat, codevectors: np.ndarray) -> Self:
@@ -106,7 +101,8 @@ class FlatCodebook(Codebook):
         indices = np.empty((matrix.n_rows, k), np.int64)
         with thread_pool(n_threads) as pool:
             for span, rows in self._blocks(matrix, pool, k):
-                indices[span], scores = self._nearest(rows, k, pool)
+                view = metric.encoding.view(rows, pool=pool)
+                indices[span], scores = self._searcher.nearest(view, pool, k, measure=True)
                 distances[span] = metric.distances(scores)
         return distances, indices
 
@@ -122,15 +118,15 @@ class FlatCodebook(Codebook):
         distances = np.empty((matrix.n_rows, len(self)), metric.transform_dtype)
         with thread_pool(n_threads) as pool:
             for span, rows in self._blocks(matrix, pool, len(self)):
-                scorer = self._scorer(rows, pool, every_distance=True)
-                metric.fill_distances(scorer, metric.view(rows, pool=pool), pool, distances[span])
+                view = metric.encoding.view(rows, pool=pool)
+                self._searcher.transform(view, pool, distances[span])
         return distances
 
     def assign_rows(
         self, rows: np.ndarray, pool: ThreadPool, measure: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        view = self.input_format.metric.view(rows, pool=pool)
-        labels, scores = nearest(self._scorer(rows, pool), view, pool, 1, measure)
+        view = self.input_format.encoding.view(rows, pool=pool)
+        labels, scores = self._searcher.nearest(view, pool, measure=measure)
         return labels[:, 0], scores[:, 0] if measure else scores
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -141,47 +137,17 @@ class FlatCodebook(Codebook):
         constructor: Callable[..., Self] = cls
         return constructor(arrays["vectors"], **header["options"])
 
-    def _scorer(self, rows: np.ndarray, pool: ThreadPool, every_distance: bool = False) -> Scorer:
-        """The cheapest scorer for these rows. Each kind is made once."""
-        metric = self.input_format.metric
-        path = metric.search_path(len(self), rows, every_distance=every_distance)
-        if path not in self._scorers:
-            self._scorers[path] = metric.codevector_scorer(self.codevectors, path, pool)
-        return self._scorers[path]
-
-    def _scan_scorer(self, rows: np.ndarray, pool: ThreadPool) -> Scorer:
-        """A scorer that `_core.search.scan` can use."""
-        return self._scorer(rows, pool)
-
-    def _nearest(self, rows: np.ndarray, k: int, pool: ThreadPool) -> tuple[np.ndarray, np.ndarray]:
-        """The indices of each row's k nearest and what the scorer measured, by the quickest way."""
-        metric, large = self.input_format.metric, len(self) >= LARGE_BOOK
-        view, bounds = metric.view(rows, pool=pool), None
-        if large and 1 < k <= len(self) // guessing.STRIDE and Trait.REALS in metric.traits:
-            bounds = self._scorer(rows, pool).lower_bounds(view, pool)
-        few_rows = len(rows) < TILE_ROWS * pool.size
-        if bounds is None and k <= MAX_RANKED and not (large and few_rows):
-            return nearest(self._scorer(rows, pool), view, pool, k, True)
-        indices, scores = np.empty((len(rows), k), np.int64), np.empty((len(rows), k))
-        if bounds is None:
-            k_nearest(self._scan_scorer(rows, pool), view, indices, scores, pool)
-            return indices, scores
-        if "sample" not in self._scorers:
-            sample = self.codevectors[:: guessing.STRIDE].copy()
-            path = metric.search_path(len(sample), rows)
-            self._scorers["sample"] = metric.codevector_scorer(sample, path, pool)
-        left = guessing.k_nearest(bounds, self._scorers["sample"], view, indices, scores, pool)
-        if len(left):
-            rest = indices[left], scores[left]
-            k_nearest(self._scorer(rows, pool), metric.view(rows[left], pool=pool), *rest, pool)
-            indices[left], scores[left] = rest
-        return indices, scores
-
     def _encode(self, matrix: Matrix, n_threads: int | None) -> Any:
-        metric, whole = self.input_format.metric, self.input_format.in_place(matrix)
-        if whole is not None and len(whole) and Trait.PLAIN_MEANS in metric.traits:
+        input_format, encoding = self.input_format, self.input_format.encoding
+        if matrix.n_rows and is_one_by_one(encoding, matrix.n_rows) and not matrix.lazy:
+            pool = ThreadPool(1)
+            return self._searcher.one_by_one(
+                input_format.convert(matrix, 0, matrix.n_rows, pool), pool
+            )
+        whole = input_format.in_place(matrix)
+        if whole is not None and len(whole) and type(encoding) is Reals:
             # The kernels check such rows as they read them. The blocks then name a bad value.
             with thread_pool(n_threads) as pool, contextlib.suppress(OutOfRangeError):
-                scorer, view = self._scorer(whole, pool), metric.view(whole, pool=pool)
-                return nearest(scorer, view, pool, largest=MAX_VALUE)[0].ravel()
+                view = encoding.view(whole)
+                return self._searcher.nearest(view, pool, largest=MAX_VALUE)[0].ravel()
         return super()._encode(matrix, n_threads)

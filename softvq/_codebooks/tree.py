@@ -4,10 +4,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from softvq._codebooks.base import Codebook
 from softvq._codebooks.binary import BinaryCodebook
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._core.search.descent import descend
 from softvq._data.input_format import InputFormat
+from softvq._data.matrix import Matrix
+from softvq._search.descent import Descent
 from softvq._utils.checks import integer
 from softvq._utils.limits import check_vocabulary_shape
 
@@ -30,8 +32,8 @@ def check_size(shape: tuple[int, int], n_distinct: int, dim: int) -> None:
 class TreeCodebook(BinaryCodebook):
     """A codebook of words, in which a row finds its word by descending a tree.
 
-    Nodes are numbered breadth first from the root, 0. Node i has the vector `nodes[i - 1]` and the
-    parent `parents[i - 1]`. `words[i]` numbers the leaves, and is -1 for other nodes.
+    `nodes` and `parents` are as in `Descent`. `words[i]` numbers the leaves, and is -1 for other
+    nodes.
     """
 
     saved_kind = "tree"
@@ -45,8 +47,8 @@ class TreeCodebook(BinaryCodebook):
         shape: tuple[int, int],
     ) -> None:
         self.nodes, self.parents, self.shape = nodes, parents, shape
-        self._first_child = np.searchsorted(parents, np.arange(len(nodes) + 2)).astype(np.int32) + 1
-        is_leaf = np.diff(self._first_child) == 0
+        self._descent = Descent(nodes, parents)
+        is_leaf = np.diff(self._descent.first_child) == 0
         self.words = np.where(is_leaf, np.cumsum(is_leaf) - 1, -1).astype(np.int32)
         self._hold(input_format, nodes[is_leaf[1:]])
         self.weights = np.ones(len(self))
@@ -67,14 +69,18 @@ class TreeCodebook(BinaryCodebook):
         """The level of each node but the root, whose children are at level 1."""
         starts = [1]
         while starts[-1] <= len(self.nodes):
-            starts.append(int(self._first_child[starts[-1]]))
+            starts.append(int(self._descent.first_child[starts[-1]]))
         return np.repeat(np.arange(1, len(starts)), np.diff(starts))
 
     def assign_rows(
         self, rows: np.ndarray, pool: ThreadPool, measure: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        leaves, distances = descend(rows, self.nodes, self._first_child, pool)
+        leaves, distances = self._descent.leaves(rows, pool)
         return self.words[leaves], distances
+
+    def _encode(self, matrix: Matrix, n_threads: int | None) -> Any:
+        """A flat codebook's shortcuts would give the nearest word, and not the tree's."""
+        return Codebook._encode(self, matrix, n_threads)
 
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
         arrays = {"vectors": self.input_format.restore(self.nodes), "parents": self.parents}

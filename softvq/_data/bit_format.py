@@ -11,9 +11,9 @@ from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data import integers
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
+from softvq._encodings.bits import Bits, GappedBits, unpack
 from softvq._metrics.base import Trait
 from softvq._metrics.catalogue import BIT_METRICS
-from softvq._metrics.hamming import Hamming, unpack
 from softvq._utils.checks import choice, flag, integer
 from softvq._utils.limits import check_width
 
@@ -60,13 +60,15 @@ class BitFormat(InputFormat):
         dim = n_bits or dim
         check_width(matrix.name, dim)
         metric = BIT_METRICS[choice("metric", metric, BIT_METRICS)](dim)
-        metric = metric.with_gaps() if gapped else metric
+        if gapped and Trait.SUMS not in metric.traits:  # Gaps are left out of a cell's sums.
+            raise ValueError(f'metric={metric.name!r} cannot be combined with missing="ignore"')
+        metric = metric.over(GappedBits(dim)) if gapped else metric
         names = matrix.names if n_columns == matrix.n_columns else None
         return cls(dtype, n_columns, flat, names, metric, packed, bitorder)
 
     @cached_property
     def gapped(self) -> bool:
-        return Trait.NO_GAPS not in self.metric.traits
+        return self.encoding.has_gaps
 
     def check(self, matrix: Matrix, owner: str = "the codebook") -> None:
         if self.packed and matrix.dtype != self.dtype and not matrix.shapeless:
@@ -128,7 +130,7 @@ class BitFormat(InputFormat):
             return super().complete_rows(matrix)
         if np.isnan(matrix.run(0, matrix.n_rows)).any():
             raise ValueError(f"{matrix.name} has a gap (NaN), but a codevector can have none")
-        return replace(self, metric=Hamming(self.metric.dim)).complete_rows(matrix)
+        return replace(self, metric=self.metric.over(Bits(self.metric.dim))).complete_rows(matrix)
 
     def restore(self, codevectors: np.ndarray) -> np.ndarray:
         if not self.packed:

@@ -9,11 +9,12 @@ import numpy as np
 from softvq._core.rows import sums
 from softvq._core.rows.cells import Cells
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._core.search.nearest import nearest
-from softvq._core.search.scorer import Scorer
-from softvq._metrics.base import Centers, Centroids, Metric
+from softvq._encodings.centers import Centers
+from softvq._metrics.base import Metric
+from softvq._search.searcher import Searcher
 
-MAX_SKEW = 8  # the mean square of the weights, over the square of their mean
+# Weights count as skewed if their mean square is over this many times the square of their mean.
+MAX_EVEN_WEIGHT_RATIO = 8
 
 
 @dataclass(frozen=True)
@@ -37,12 +38,12 @@ class CellStats:
         return CellStats(
             self.metric,
             self.weights + other.weights,
-            self.metric.add_sums(self.sums, other.sums),
+            self.metric.encoding.add_sums(self.sums, other.sums),
             self.errors + other.errors,
         )
 
     def means(self) -> np.ndarray:
-        return self.metric.means(self.weights, self.sums)
+        return self.metric.encoding.means(self.weights, self.sums)
 
     def centroids(self) -> np.ndarray:
         return self.metric.centroids(self.means())
@@ -105,8 +106,14 @@ class Block:
         index: np.ndarray | None = None,
     ) -> None:
         self.metric, self.stored, self.index, self.weights = metric, stored, index, weights
-        self.pool, self.first = pool, first
-        self.view = metric.view(stored, weights, index, pool)
+        self.encoding, self.pool, self.first = metric.encoding, pool, first
+        self.view = self.encoding.view(stored, weights, index, pool)
+
+    @classmethod
+    def of_centers(cls, metric: Metric, centers: Centers, pool: ThreadPool) -> "Block":
+        """Centers as rows, so that each can search for the others."""
+        encoding, rows = metric.encoding.as_rows(centers, pool)
+        return Block(metric.over(encoding), rows, None, pool)
 
     def take(self, ids: np.ndarray) -> np.ndarray:
         """A copy of the rows with these numbers."""
@@ -123,7 +130,8 @@ class Block:
         if self.weights is None:
             return False
         return bool(
-            np.square(self.weights / self.weights.sum()).sum() * len(self.weights) > MAX_SKEW
+            np.square(self.weights / self.weights.sum()).sum() * len(self.weights)
+            > MAX_EVEN_WEIGHT_RATIO
         )
 
     def part(self, ids: np.ndarray) -> "Block":
@@ -142,17 +150,32 @@ class Block:
             return Block(self.metric, self.stored[rows], weights, self.pool)
         return Block(self.metric, self.stored, weights, self.pool, index=self.index[rows])
 
-    def scorer(self, centers: Centers, listed: int = 0) -> Scorer:
-        return self.metric.scorer(centers, self.stored, self.pool, listed)
+    def nearest(
+        self, centers: Centers, k: int = 1, measure: bool = False
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """See `Searcher.nearest`. There are fewer than k columns if there are fewer centers."""
+        k = min(k, len(centers.values))
+        return Searcher(self.metric, centers).nearest(self.view, self.pool, k, measure)
+
+    def nearest_listed(
+        self,
+        centers: Centers,
+        cells: Cells,
+        lists: np.ndarray,
+        k: int = 1,
+        measure: bool = False,
+        handicaps: np.ndarray | None = None,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """See `Searcher.nearest_listed`."""
+        searcher = Searcher(self.metric, centers)
+        return searcher.nearest_listed(self.view, self.pool, cells, lists, k, measure, handicaps)
 
     def labels(self, centers: Centers) -> np.ndarray:
         """Each row's nearest center."""
-        scorer = self.scorer(centers)
-        return nearest(scorer, self.view, self.pool)[0].ravel()
+        return self.nearest(centers)[0].ravel()
 
     def assign(self, centers: Centers) -> Assignment:
-        scorer = self.scorer(centers)
-        labels, distances = nearest(scorer, self.view, self.pool, 1, True)
+        labels, distances = self.nearest(centers, measure=True)
         return Assignment(labels.ravel(), distances.ravel())
 
     def weighted(self, values: np.ndarray) -> np.ndarray:
@@ -164,19 +187,15 @@ class Block:
 
     def stats_of(self, assignment: Assignment, size: int) -> CellStats:
         errors = np.bincount(assignment.labels, self.weighted(assignment.distances), size)
-        return CellStats(self.metric, *self._sums(assignment.labels, size), errors)
+        cells = Cells(assignment.labels, size, self.pool)
+        return CellStats(self.metric, *sums.totals(self.view, cells, self.pool), errors)
 
     def stats(self, centers: Centers, measure: bool) -> CellStats:
-        size, found = len(centers.values), None
+        size = len(centers.values)
         if measure:
             return self.stats_of(self.assign(centers), size)
-        if isinstance(centers, Centroids):
-            found = self.metric.one_pass_sums(centers, self.view, self.pool)
-        weights, totals = found or self._sums(self.labels(centers), size)
+        weights, totals = Searcher(self.metric, centers).cell_sums(self.view, self.pool)
         return CellStats(self.metric, weights, totals, np.zeros(size))
-
-    def _sums(self, labels: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
-        return sums.totals(self.view, Cells(labels, size, self.pool), self.pool)
 
     def centroids(self, labels: np.ndarray, size: int) -> np.ndarray:
         """The centroids of the cells that these labels make."""

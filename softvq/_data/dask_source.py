@@ -19,7 +19,7 @@ from softvq._data.matrix import Matrix
 from softvq._data.source import Result, Source
 from softvq._data.stream import Stream
 from softvq._data.weights import Weights
-from softvq._metrics.base import Centers
+from softvq._encodings.centers import Centers
 
 FAN_IN = 8
 
@@ -82,7 +82,8 @@ class DaskSource(Source):
         self, input_format: InputFormat, matrix: Matrix, weights: Weights | None, pool: ThreadPool
     ) -> None:
         self.input_format, self.pool = input_format, pool
-        self.metric, self.n_rows = input_format.metric, matrix.n_rows
+        self.metric, self.encoding = input_format.metric, input_format.encoding
+        self.n_rows = matrix.n_rows
         self.weight = weights.total if weights else matrix.n_rows
         self._scale = weights.part(None) if weights else None
         array, firsts = _in_whole_rows(matrix)

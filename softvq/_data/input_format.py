@@ -8,6 +8,7 @@ import numpy as np
 
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.matrix import Matrix, Names
+from softvq._encodings.base import Encoding
 from softvq._metrics.base import Metric
 
 PIECE_BYTES = 2**22
@@ -20,6 +21,10 @@ class InputFormat(ABC):
     flat: bool  # one column, held as a 1-D array
     names: Names
     metric: Metric
+
+    @property
+    def encoding(self) -> Encoding:
+        return self.metric.encoding
 
     @abstractmethod
     def check(self, matrix: Matrix, owner: str = "the codebook") -> None:
@@ -44,29 +49,30 @@ class InputFormat(ABC):
 
     @abstractmethod
     def restore(self, codevectors: np.ndarray) -> np.ndarray:
-        """Codevectors, as `metric.codevectors` gives them, in this form."""
+        """Codevectors, as `encoding.codevectors` gives them, in this form."""
 
     def complete_rows(self, matrix: Matrix) -> np.ndarray:
-        """A matrix of codevectors, as `metric.codevectors` would give them."""
+        """A matrix of codevectors, as `encoding.codevectors` would give them."""
         return self.rows(matrix, 0, matrix.n_rows, ThreadPool(1))
 
     def _needs_temporaries(self, matrix: Matrix) -> bool:
         return self.in_place(matrix) is None
 
-    def _prepared(self, matrix: Matrix, start: int, stop: int, pool: ThreadPool) -> np.ndarray:
+    def _checked(self, matrix: Matrix, start: int, stop: int, pool: ThreadPool) -> np.ndarray:
         rows = self.convert(matrix, start, stop, pool)
-        return self.metric.prepare(rows, matrix.first + start, pool)
+        self.encoding.check(rows, matrix.first + start, pool)
+        return rows
 
     def rows(self, matrix: Matrix, start: int, stop: int, pool: ThreadPool) -> np.ndarray:
         """Convert piece by piece, so that no temporary is as large as the input."""
         if not self._needs_temporaries(matrix):
-            return self._prepared(matrix, start, stop, pool)
+            return self._checked(matrix, start, stop, pool)
         step = max(1, PIECE_BYTES // (matrix.n_columns * matrix.dtype.itemsize))
-        piece = self._prepared(matrix, start, min(stop, start + step), pool)
+        piece = self._checked(matrix, start, min(stop, start + step), pool)
         if stop - start <= step:
             return piece
         rows = np.empty((stop - start, piece.shape[1]), piece.dtype)
         rows[:step] = piece
         for at in range(start + step, stop, step):
-            rows[at - start :][:step] = self._prepared(matrix, at, min(stop, at + step), pool)
+            rows[at - start :][:step] = self._checked(matrix, at, min(stop, at + step), pool)
         return rows

@@ -6,7 +6,7 @@ from softvq._data.matrix import Matrix
 from softvq._data.source import Source, TrainingSet
 from softvq._data.stream import Stream
 from softvq._data.weights import Weights
-from softvq._metrics.base import Trait
+from softvq._encodings.reals import Reals
 from softvq._utils.limits import MAX_ROWS_HELD
 
 HELD_BYTES = 2**28  # the memory that held rows may take, unless a method asks for more
@@ -32,19 +32,19 @@ def open_source(
     matrix: Matrix,
     weights: Weights | None,
     pool: ThreadPool,
-    most_held: int | None,
+    max_held: int | None,
 ) -> Source:
-    """Rows are held up to `most_held` or, by default, while that takes little memory."""
+    """Rows are held up to `max_held` or, by default, while that takes little memory."""
     if matrix.lazy:
         from softvq._data.dask_source import DaskSource
 
         return DaskSource(input_format, matrix, weights, pool)
-    metric, samples = input_format.metric, most_held is not None
-    if most_held is None:  # collapsing them takes a second copy and about 40 bytes a row
-        most_held = HELD_BYTES // (2 * metric.row_bytes + 40)
-    copied = Trait.REALS in metric.traits and input_format.in_place(matrix) is None
+    encoding, samples = input_format.encoding, max_held is not None
+    if max_held is None:  # collapsing them takes a second copy and about 40 bytes a row
+        max_held = HELD_BYTES // (2 * encoding.row_bytes + 40)
+    copied = isinstance(encoding, Reals) and input_format.in_place(matrix) is None
     if copied and (samples or matrix.sparse):  # few passes, or a copy far larger than the input
-        most_held = min(most_held, MAX_COPIED_BYTES // metric.row_bytes)
-    if matrix.n_rows <= most_held:
+        max_held = min(max_held, MAX_COPIED_BYTES // encoding.row_bytes)
+    if matrix.n_rows <= max_held:
         return hold(input_format, matrix, weights, pool)
     return Stream(input_format, matrix, weights, pool)

@@ -10,7 +10,7 @@ from softvq._core.rows.reals import RealRows
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
-from softvq._metrics.base import Trait
+from softvq._encodings.reals import Directions
 from softvq._metrics.catalogue import REAL_METRICS
 from softvq._utils.checks import choice
 from softvq._utils.limits import MAX_VALUE, check_not_vanishing, check_width
@@ -55,7 +55,7 @@ class RealFormat(InputFormat):
         matrix.match(self.n_columns, self.names, owner)
 
     def check_training(self, matrix: Matrix) -> None:
-        scale_matters = Trait.PLAIN_MEANS in self.metric.traits
+        scale_matters = not isinstance(self.encoding, Directions)
         if scale_matters and matrix.dtype.kind == "f" and matrix.dtype.itemsize >= 8:
             check_not_vanishing(matrix.peek())
 
@@ -81,9 +81,9 @@ class RealFormat(InputFormat):
 
     def complete_rows(self, matrix: Matrix) -> np.ndarray:
         rows, pool = super().complete_rows(matrix), ThreadPool(1)
-        if Trait.PLAIN_MEANS in self.metric.traits:
+        if not isinstance(self.encoding, Directions):
             return rows.astype(_codevector_dtype(matrix.dtype), copy=False)
-        return self.metric.codevectors(self.metric.points(rows), pool)
+        return self.encoding.codevectors(self.encoding.points(rows), pool)
 
     def restore(self, codevectors: np.ndarray) -> np.ndarray:
         vectors = codevectors.astype(self.dtype)

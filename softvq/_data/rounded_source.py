@@ -9,7 +9,8 @@ import numpy as np
 from softvq._core.rows.columns import column_range
 from softvq._data.block import Block
 from softvq._data.source import Result, Source
-from softvq._metrics.rounded import RoundedMetric
+from softvq._encodings.bytes import Bytes
+from softvq._encodings.reals import Reals
 
 
 @dataclass(frozen=True)
@@ -32,20 +33,20 @@ class ColumnRanges:
 
 
 class RoundedSource(Source):
-    metric: RoundedMetric
+    encoding: Bytes
 
     def __init__(self, original: Source) -> None:
+        assert isinstance(original.encoding, Reals)
         ranges = original.gather(ColumnRanges.of)
-        self.metric = RoundedMetric.spanning(original.metric, ranges.low, ranges.high)
+        self.encoding = Bytes.spanning(original.encoding.dtype, ranges.low, ranges.high)
+        self.metric = original.metric.over(self.encoding)
         self.original, self.pool = original, original.pool
         self.n_rows, self.weight = original.n_rows, original.weight
 
     def gather(self, task: Callable[..., Result], *args: Any) -> Result:
-        return self.original.gather(_on_bytes, self.metric, task, *args)
+        return self.original.gather(_on_bytes, self.encoding, task, *args)
 
 
-def _on_bytes(
-    block: Block, metric: RoundedMetric, task: Callable[..., Result], *args: Any
-) -> Result:
-    rows = metric.rounded(block.view, block.pool)
+def _on_bytes(block: Block, encoding: Bytes, task: Callable[..., Result], *args: Any) -> Result:
+    rows, metric = encoding.rounded(block.view, block.pool), block.metric.over(encoding)
     return task(Block(metric, rows, block.weights, block.pool, block.first), *args)

@@ -14,7 +14,7 @@ import numpy as np
 from softvq._core.rows.distinct import collapse
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.block import Block
-from softvq._metrics.base import Metric
+from softvq._encodings.base import Encoding
 
 
 def _random_numbers(block: Block, seed: int) -> np.ndarray:
@@ -35,7 +35,7 @@ def _joined(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
 class Draw:
     """Drawn rows with their new weights. Equal ones are merged when they outgrow the room."""
 
-    metric: Metric
+    encoding: Encoding
     room: int
     rows: np.ndarray
     weights: np.ndarray
@@ -46,15 +46,15 @@ class Draw:
         weights = block.weighted(np.ones(block.view.size))
         if math.isinf(rate):
             if weights.all():
-                return cls(block.metric, room, block.rows[:], weights)._within_room()
+                return cls(block.encoding, room, block.rows[:], weights)._within_room()
             drawn = np.flatnonzero(weights)
-            return cls(block.metric, room, block.take(drawn), weights[drawn])._within_room()
+            return cls(block.encoding, room, block.take(drawn), weights[drawn])._within_room()
         drawn = np.flatnonzero(_random_numbers(block, seed) < rate * weights)
         weights = np.maximum(1, reweighted(weights[drawn], rate, total))
-        return cls(block.metric, room, block.take(drawn), weights)._within_room()
+        return cls(block.encoding, room, block.take(drawn), weights)._within_room()
 
     def __add__(self, other: "Draw") -> "Draw":
-        joined = Draw(self.metric, self.room, self.rows.copy(), self.weights.copy())
+        joined = Draw(self.encoding, self.room, self.rows.copy(), self.weights.copy())
         joined += other
         return joined
 
@@ -65,7 +65,7 @@ class Draw:
 
     def _within_room(self) -> Self:
         if len(self.rows) > 1.5 * self.room:
-            view = self.metric.view(self.rows, self.weights)
+            view = self.encoding.view(self.rows, self.weights)
             firsts, self.weights, _ = collapse(view, ThreadPool(1), copy=False)
             self.rows = self.rows[firsts]
             self.room = max(self.room, len(self.rows))
@@ -82,7 +82,7 @@ def reweighted(weights: np.ndarray, rate: float, total: float) -> np.ndarray:
 class FirstDrawn:
     """The `count` distinct rows that are drawn first as the rate rises, and at which rates."""
 
-    metric: Metric
+    encoding: Encoding
     count: int
     rows: np.ndarray
     rates: np.ndarray
@@ -92,17 +92,17 @@ class FirstDrawn:
         weights = block.weighted(np.ones(block.view.size))
         present = np.flatnonzero(weights)
         rates = _random_numbers(block, seed)[present] / weights[present]
-        return cls._among(block.metric, count, block.take(present), rates)
+        return cls._among(block.encoding, count, block.take(present), rates)
 
     @classmethod
-    def _among(cls, metric: Metric, count: int, rows: np.ndarray, rates: np.ndarray) -> Self:
+    def _among(cls, encoding: Encoding, count: int, rows: np.ndarray, rates: np.ndarray) -> Self:
         if len(rows) == 0:
-            return cls(metric, count, rows, rates)
-        firsts, _, inverse = collapse(metric.view(rows), ThreadPool(1), copy=False)
+            return cls(encoding, count, rows, rates)
+        firsts, _, inverse = collapse(encoding.view(rows), ThreadPool(1), copy=False)
         least = np.full(len(firsts), np.inf)
         np.minimum.at(least, inverse, rates)
         kept = np.argpartition(least, min(count, len(least)) - 1)[:count]
-        return cls(metric, count, rows[firsts[kept]], least[kept])
+        return cls(encoding, count, rows[firsts[kept]], least[kept])
 
     @property
     def rate(self) -> float:
@@ -113,4 +113,4 @@ class FirstDrawn:
         early = other.rates <= self.rate
         rows = np.concatenate([self.rows, other.rows[early]])
         rates = np.concatenate([self.rates, other.rates[early]])
-        return self._among(self.metric, self.count, rows, rates)
+        return self._among(self.encoding, self.count, rows, rates)

@@ -14,7 +14,9 @@ from softvq._core.rows.distinct import collapse
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.block import Assignment, Block, CellStats, Farthest
 from softvq._data.sampling import Draw, FirstDrawn
-from softvq._metrics.base import Centers, Centroids, Codevectors, Metric
+from softvq._encodings.base import Encoding
+from softvq._encodings.centers import Centers, Centroids, Codevectors
+from softvq._metrics.base import Metric
 
 Result = TypeVar("Result")
 FEW_MOVED = 1 / 8  # of the codevectors: up to this share, mending an assignment beats a new one
@@ -44,7 +46,9 @@ class HeldStats:
 
     def means(self) -> np.ndarray:
         block = self.block
-        return sums.means(block.view, self.cells, block.pool, dtype=block.metric.centroid_dtype)[1]
+        return sums.means(block.view, self.cells, block.pool, dtype=block.encoding.centroid_dtype)[
+            1
+        ]
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ class Partition:
 
 class Source(ABC):
     metric: Metric
+    encoding: Encoding  # It is the metric's.
     pool: ThreadPool
     n_rows: int
     weight: float  # of all rows
@@ -73,7 +78,7 @@ class Source(ABC):
 
     def farthest(self, centers: Centers, count: int) -> np.ndarray:
         """Up to `count` distinct rows that lie on no center, as centroids."""
-        return self.metric.points(self.gather(Block.farthest_rows, centers, count).rows)
+        return self.encoding.points(self.gather(Block.farthest_rows, centers, count).rows)
 
     def partition(self, codevectors: Codevectors, earlier: Partition | None = None) -> Partition:
         """An exact, measured pass. An `earlier` one with similar codevectors may speed it up."""
@@ -94,7 +99,7 @@ class Source(ABC):
         return min(candidates, key=lambda c: self.gather(Block.error, Centroids(c, rounded=True)))
 
     def sparse(self) -> "TrainingSet | None":
-        """All rows under a `SparseMetric`, if they are real and come from a sparse matrix."""
+        """All rows as `SparseReals`, if they are real and come from a sparse matrix."""
         return None
 
     def sample(self, size: int, rng: "np.random.Generator") -> "TrainingSet":
@@ -129,8 +134,10 @@ class TrainingSet(Block, Source):
         pool: ThreadPool,
         rate: float = math.inf,
     ) -> None:
-        if len(rows) * metric.row_bytes <= WIDENED_BYTES:
-            rows = metric.widened(rows)  # so that the input's dtype does not change their order
+        if len(rows) * metric.encoding.row_bytes <= WIDENED_BYTES:
+            rows = metric.encoding.widened(
+                rows
+            )  # so that the input's dtype does not change their order
         self._input, self._absent, present = rows, np.zeros(0, np.int32), None
         if weights is not None and not weights.all():
             self._absent = np.flatnonzero(weights == 0).astype(np.int32)
@@ -138,7 +145,7 @@ class TrainingSet(Block, Source):
             weights = weights[present]
         narrow = rows.shape[1] * rows.itemsize <= NARROW_BYTES
         copy = rows.nbytes <= (NARROW_COPY_BYTES if narrow else COPY_BYTES)
-        view = metric.view(rows, weights, present, pool)
+        view = metric.encoding.view(rows, weights, present, pool)
         distinct, self.counts, self.inverse = collapse(view, pool, copy)
         if present is not None:
             inverse, self.inverse = self.inverse, np.full(len(rows), -1, np.int32)
@@ -195,7 +202,9 @@ class TrainingSet(Block, Source):
 
     def worst_served(self, partition: Partition, count: int) -> np.ndarray:
         assert partition.distances is not None
-        return self.metric.points(Farthest.among(count, self.take, partition.distances, None).rows)
+        return self.encoding.points(
+            Farthest.among(count, self.take, partition.distances, None).rows
+        )
 
     def input_labels(self, partition: Partition) -> np.ndarray:
         assert partition.labels is not None

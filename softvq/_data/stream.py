@@ -13,8 +13,9 @@ from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._data.source import Partition, Result, Source, TrainingSet
 from softvq._data.weights import Weights
-from softvq._metrics.base import Codevectors, Trait
-from softvq._metrics.sparse import SparseMetric
+from softvq._encodings.centers import Codevectors
+from softvq._encodings.reals import Reals
+from softvq._encodings.sparse import SparseReals
 from softvq._utils.limits import MAX_VALUE
 
 BLOCK_BYTES = 2**25
@@ -33,7 +34,8 @@ class Stream(Source):
     ) -> None:
         self.input_format, self.matrix = input_format, matrix
         self.weights, self.pool = weights, pool
-        self.metric, self.n_rows = input_format.metric, matrix.n_rows
+        self.metric, self.encoding = input_format.metric, input_format.encoding
+        self.n_rows = matrix.n_rows
         self._in_place, self._checked = input_format.in_place(matrix), False
         self.weight = weights.total if weights else matrix.n_rows
 
@@ -46,9 +48,9 @@ class Stream(Source):
         return Block(self.metric, rows, weights, self.pool, self.matrix.first + start)
 
     def gather(self, task: Callable[..., Result], *args: Any) -> Result:
-        step = rows_per_block(self.metric.row_bytes)
+        step = rows_per_block(self.encoding.row_bytes)
         if self._in_place is not None:
-            step = rows_per_block(self.metric.row_bytes // IN_PLACE_FACTOR)
+            step = rows_per_block(self.encoding.row_bytes // IN_PLACE_FACTOR)
         results = (
             task(self.block(start, min(start + step, self.n_rows)), *args)
             for start in range(0, self.n_rows, step)
@@ -59,7 +61,7 @@ class Stream(Source):
 
     @property
     def _is_sparse(self) -> bool:
-        if not self.matrix.sparse or Trait.REALS not in self.metric.traits:
+        if not self.matrix.sparse or not isinstance(self.encoding, Reals):
             return False
         return self.matrix.data.nnz < MAX_FILLED * self.n_rows * self.metric.dim
 
@@ -67,7 +69,8 @@ class Stream(Source):
         if not self._is_sparse:
             return None
         self._check_entries()
-        metric = SparseMetric.of(self.metric, self.matrix.data)
+        assert isinstance(self.encoding, Reals)
+        metric = self.metric.over(SparseReals.of(self.encoding, self.matrix.data))
         numbers = np.arange(self.n_rows, dtype=np.int32)[:, None]
         weights = self.weights.run(0, self.n_rows) if self.weights else None
         return TrainingSet(metric, numbers, weights, self.pool)
@@ -82,7 +85,7 @@ class Stream(Source):
 
     def sample(self, size: int, rng: "np.random.Generator") -> TrainingSet:
         if self._is_sparse:  # its rows take far more memory once they are dense
-            size = min(size, rows_per_block(self.metric.row_bytes))
+            size = min(size, rows_per_block(self.encoding.row_bytes))
         return super().sample(size, rng)
 
     def partition(self, codevectors: Codevectors, earlier: Partition | None = None) -> Partition:

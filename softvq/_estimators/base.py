@@ -13,13 +13,14 @@ from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._data.source import Source
 from softvq._data.weights import Weights
+from softvq._encodings.centers import Codevectors
 from softvq._estimators.conventions import Transformer, adopt, column_results
 from softvq._estimators.fit_call import FitCall, Outcome
 from softvq._methods import minibatch
 from softvq._methods.catalogue import find_method
 from softvq._methods.config import FitConfig, Monitor
-from softvq._methods.train import TrainingState, medoid_results, source_for
-from softvq._metrics.base import Centroids
+from softvq._methods.running_means import TrainingState
+from softvq._methods.train import medoid_results, source_for
 from softvq._utils.checks import choice, flag, generator, integer, positive
 from softvq._utils.limits import MAX_EFFORT, check_codebook_shape
 from softvq._utils.progress import Reporter
@@ -179,7 +180,7 @@ class Quantizer(Transformer, ABC, Generic[Book]):
         init = input_format.adopt(Matrix(vectors, "init"), "X")
         if init.n_rows != self.n_clusters:
             raise ValueError(f"init has {init.n_rows} rows, but n_clusters is {self.n_clusters}")
-        return input_format.metric.points(input_format.complete_rows(init))
+        return input_format.encoding.points(input_format.complete_rows(init))
 
     def _run(self, call: FitCall, work: Callable[[Source], Outcome]) -> dict[str, Any]:
         """Open the rows, do the work on them, and return the attributes that it gives."""
@@ -196,7 +197,7 @@ class Quantizer(Transformer, ABC, Generic[Book]):
                 results |= call.measured(source, book, partition) | self._more_results(means)
                 monitor.history[-1:] = [results["distortion_"]]
             elif self.track_history:
-                monitor.history[-1:] = [_distortion(source, source.metric.points(codevectors))]
+                monitor.history[-1:] = [_distortion(source, source.encoding.points(codevectors))]
         call.progress.finish()
         return results | {
             "codebook_": book,
@@ -275,6 +276,7 @@ def _training_matrix(X: Any, y: Any) -> Matrix:
 
 def _distortion(source: Source, centroids: np.ndarray) -> float:
     """Of the codebook that these centroids would become."""
-    stats = source.step(Centroids(centroids, rounded=True), measure=True)
+    codevectors = Codevectors(source.encoding.codevectors(centroids, source.pool))
+    stats = source.step(codevectors, measure=True)
     error = source.metric.distances(stats.errors).sum()
     return source.metric.distortion(float(error / stats.weights.sum()))

@@ -10,13 +10,13 @@ from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._data.source import Partition, Source
 from softvq._data.weights import Weights
+from softvq._encodings.centers import Codevectors
 from softvq._methods import minibatch
 from softvq._methods.config import FitConfig
 from softvq._methods.finalize import distinct_codevectors, finalize
 from softvq._methods.minibatch_start import resume
-from softvq._methods.running_means import state_of
-from softvq._methods.train import TrainingState, train
-from softvq._metrics.base import Codevectors
+from softvq._methods.running_means import TrainingState, state_of
+from softvq._methods.train import has_few_rows, train
 from softvq._utils.progress import Reporter
 
 
@@ -42,22 +42,25 @@ class FitCall:
 
     def design(self, source: Source) -> Outcome:
         """Train from the start, to no more codevectors than there are rows."""
-        metric, size = source.metric, min(self.config.size, self.matrix.n_rows)
+        encoding, size = source.encoding, min(self.config.size, self.matrix.n_rows)
         self.input_format.check_training(self.matrix)
         start = None if self.config.start is None else self.config.start[:size]
-        state = train(source, replace(self.config, size=size, start=start))
-        codevectors = metric.codevectors(state.centroids, source.pool)
+        means = train(source, replace(self.config, size=size, start=start))
+        codevectors = encoding.codevectors(means, source.pool)
         if self.compute_labels:
-            del state
+            del means
             partition = finalize(source, codevectors)
             cells = state_of(partition.stats, self._unit)
             return Outcome(partition.codevectors.values, cells, partition)
         distinct = distinct_codevectors(source, codevectors)
-        means, weights = state.centroids, state.weights
+        # Without a last pass the cells' weights are not known, so they are taken to be equal.
+        weights = np.full(len(distinct), source.weight / len(codevectors))
         if len(distinct) < len(codevectors):
-            means, weights = metric.points(distinct), np.full(len(distinct), weights.mean())
+            means = encoding.points(distinct)
+        elif has_few_rows(source, size):
+            weights = source.counts
         elif (moved := (distinct != codevectors).any(axis=1)).any():
-            means[moved] = metric.points(distinct[moved])
+            means[moved] = encoding.points(distinct[moved])
         return Outcome(distinct, TrainingState(means, self._unit * weights[:, None]))
 
     def learn(self, source: Source, earlier: Outcome | None) -> Outcome:
@@ -68,7 +71,7 @@ class FitCall:
             state = replace(earlier.cells, weights=earlier.cells.weights / self._unit)
         elif start is not None and (resumed := resume(start, source, self.config)):
             state, understated = resumed
-            codevectors = source.metric.codevectors(start, source.pool)
+            codevectors = source.encoding.codevectors(start, source.pool)
         else:
             return self.design(source)
         state, codevectors = minibatch.learn(state, codevectors, source, self.config, understated)

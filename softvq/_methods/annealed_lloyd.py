@@ -18,7 +18,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from softvq._core.design.annealed_lloyd import (
-    STEPS,
+    SHARE_LEVELS,
     BitTargets,
     RealTargets,
     Targets,
@@ -26,22 +26,23 @@ from softvq._core.design.annealed_lloyd import (
 )
 from softvq._core.rows.cells import Cells
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._core.search.nearest import nearest_listed
 from softvq._data.block import Block
+from softvq._encodings.centers import Centers, Centroids, Codevectors, Shares
 from softvq._methods.config import Monitor
 from softvq._methods.relocate import Moves, Relocation
-from softvq._metrics.base import Centers, Centroids, Codevectors, Metric, Shares
+from softvq._metrics.base import Metric
 
-SMALL_CELL = 12  # rows. Cells this small get half the handicap, or their rows would all swap
+# A cell of this many rows gets half of its handicap, since the rows of small cells would all swap.
+HALF_HANDICAP_ROWS = 12
 
 
 @dataclass(frozen=True)
 class Tuning:
     """How the passes go. Their *phase* rises from 0 at the first to 1 near the last."""
 
-    # At phase 0, from where it rises to 1. Harder centroids settle sooner, and softer ones find
-    # better cells; below 0, rare bits count for more than their share. None is for reals.
-    hardness: float | None = None
+    # The hardness of centroids of bits at phase 0 and 1. Harder ones settle sooner, and softer ones
+    # find better cells; below 0, rare bits count for more than their share. None is for reals.
+    hardness: tuple[float, float] | None = None
     # The share of a centroid's last step that it goes on by. More is quicker, but overshoots.
     momentum: float = 0.85
     # At phase 0 and 1, in units of the row's true pull. More stirs the cells, and must cool again.
@@ -92,9 +93,7 @@ class Annealing:
 
     def codebook(self) -> Block:
         """The codevectors for which rows search next, as a block of rows."""
-        centers = self._centers(rounded=True)
-        metric, rows = self.metric.as_rows(centers, self._pool)
-        return Block(metric, rows, None, self._pool)
+        return Block.of_centers(self.metric, self._centers(rounded=True), self._pool)
 
     def run(self, block: Block, labels: np.ndarray, until: int) -> Cells:
         """Start from the cells that `labels` make, and go on until so many passes are done.
@@ -117,7 +116,8 @@ class Annealing:
     def _update(self, block: Block, cells: Cells) -> None:
         tuning, phase = self.tuning, self.phase
         if isinstance(self._targets, BitTargets) and tuning.hardness is not None:
-            self._targets.thresholds = thresholds(tuning.hardness + (1 - tuning.hardness) * phase)
+            first, last = tuning.hardness
+            self._targets.thresholds = thresholds(first + (last - first) * phase)
         momentum = tuning.momentum if self.done and phase < 1 else 0
         measure = phase < 1 or self.done == 0
         self.weights, errors = self._targets.update(
@@ -148,7 +148,7 @@ class Annealing:
         repeat = (
             relocation.pays(moves, total, self.phase, block.view.size / cells.size)
             and total < (1 - relocation.paying) * self._error_at_repeat  # the last one did pay
-            and self._extra_passes < relocation.most_extra_passes
+            and self._extra_passes < relocation.max_extra_passes
             and self._monitor.allowed(planned + 1) > planned
         )
         if repeat:
@@ -156,18 +156,17 @@ class Annealing:
         return moves, repeat
 
     def _reassign(self, block: Block, cells: Cells, moves: Moves) -> Cells:
-        lists = self._lists(moves)
-        scorer = block.scorer(self._centers(rounded=self.phase == 1), lists.shape[1])
-        labels = nearest_listed(
-            scorer, block.view, cells, lists, self._pool, handicaps=self._handicaps(cells)
-        )
+        lists, centers = self._lists(moves), self._centers(rounded=self.phase == 1)
+        labels, _ = block.nearest_listed(centers, cells, lists, handicaps=self._handicaps(cells))
         return Cells(labels.ravel(), cells.size, self._pool, cells.order)
 
     def _centers(self, rounded: bool) -> Centers:
         if isinstance(self._targets, RealTargets):
             return Centroids(self.metric.centroids(self._targets.values), exact=False)
         assert isinstance(self._targets, BitTargets)
-        return Codevectors(self._targets.codevectors) if rounded else Shares(self._targets.shares)
+        if rounded:
+            return Codevectors(self._targets.codevectors, by_squared_error=True)
+        return Shares(self._targets.shares)
 
     def _lists(self, moves: Moves) -> np.ndarray:
         """The centroids that each cell's rows meet in this pass, its own first."""
@@ -187,7 +186,9 @@ class Annealing:
             return None
         distances = self.errors / np.maximum(self.weights, 1e-300)
         strength = first + (last - first) * self.phase
-        return distances * (2 * strength) / (cells.starts[1:] - cells.starts[:-1] + SMALL_CELL)
+        return (
+            distances * (2 * strength) / (cells.starts[1:] - cells.starts[:-1] + HALF_HANDICAP_ROWS)
+        )
 
 
 def own_first(near: np.ndarray) -> np.ndarray:
@@ -205,7 +206,7 @@ def thresholds(hardness: float) -> np.ndarray:
 
     With g = 1 / (1 - hardness), this curve runs from leaving p as it is to rounding it.
     """
-    middles = (np.arange(STEPS) + 0.5) / STEPS
+    middles = (np.arange(SHARE_LEVELS) + 0.5) / SHARE_LEVELS
     ones, zeros = middles ** (1 - hardness), (1 - middles) ** (1 - hardness)
     exact = np.round(255 * ones / (ones + zeros), 6)  # pow's last bit differs between platforms
     return exact.astype(np.uint8)

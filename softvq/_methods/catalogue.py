@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from softvq._methods import default, gla, lbg, mlbg, pnn, sa, split
+from softvq._methods import gla, lbg, mlbg, pnn, sa, split
+from softvq._methods.auto import plan, run
 from softvq._methods.config import FitConfig
 from softvq._metrics.base import Metric, Trait
 from softvq._utils.checks import choice
@@ -23,23 +24,22 @@ class Method:
     sample_size: Callable[[Metric, FitConfig], int] | None = None  # if it trains on a sample
 
 
-_MERGING = (Trait.SUMS, Trait.SQUARED_ERROR)
 METHODS = {
     "auto": Method(
-        default.design,
+        run.design,
         (),
         streams=True,
         takes_start=True,
         takes_effort=True,
         finds_medoids=True,
-        sample_size=default.sample_size,
+        sample_size=plan.sample_size,
     ),
     "gla": Method(gla.design, (Trait.SUMS,), streams=True, takes_start=True),
     "sa": Method(sa.design, (Trait.SUMS,), streams=True, takes_start=True, takes_effort=True),
-    "pnn": Method(pnn.design, _MERGING),
-    "split": Method(split.design, _MERGING),
+    "pnn": Method(pnn.design, (Trait.SUMS,)),
+    "split": Method(split.design, (Trait.SUMS,)),
     "lbg": Method(lbg.design, (Trait.SUMS, Trait.REALS), streams=True),
-    "mlbg": Method(mlbg.design, (*_MERGING, Trait.REALS)),
+    "mlbg": Method(mlbg.design, (Trait.SUMS, Trait.REALS)),
 }
 
 
@@ -69,7 +69,7 @@ def checked_method(config: FitConfig, metric: Metric) -> Method:
             f'centroids="medoid" cannot be combined with method={config.method!r}; '
             f"method must be {usable}"
         )
-    if config.medoids and Trait.NO_GAPS not in metric.traits:
+    if config.medoids and metric.encoding.has_gaps:
         raise ValueError(
             'centroids="medoid" cannot be combined with missing="ignore", since a codevector can '
             "have no gaps; fill the gaps, or leave out the rows that have any"

@@ -3,12 +3,17 @@
 import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from softvq._data.source import Source
-from softvq._metrics.base import Metric
+from softvq._encodings.base import Encoding
 from softvq._utils.progress import Progress
+
+if TYPE_CHECKING:
+    from softvq._methods.auto.plan import Plan
+    from softvq._methods.minibatch import BatchPlan
 
 CENTROID_KINDS = ("soft", "binary", "medoid")
 START_ROWS_EACH, MIN_START_ROWS = 8, 2**14  # the sample from which a start is drawn
@@ -49,10 +54,10 @@ class Monitor:
             self.history.append(self.measure(centroids))
         self._count(remaining)
 
-    def improved(self, metric: Metric, codevectors: np.ndarray, remaining: int) -> None:
+    def improved(self, encoding: Encoding, codevectors: np.ndarray, remaining: int) -> None:
         """`iterated`, for a stage that works on codevectors."""
         if self.measure:
-            self.history.append(self.measure(metric.points(codevectors)))
+            self.history.append(self.measure(encoding.points(codevectors)))
         self._count(remaining)
 
     def for_attempt(self, to_true_units: Callable[[np.ndarray], np.ndarray]) -> "Monitor":
@@ -84,6 +89,11 @@ class FitConfig:
     start: np.ndarray | None = None
     epsilon: float = 0.01
     tol: float = 0.001
+    # The default method makes these choices itself, unless a caller within softvq has made them.
+    plan: "Plan | None" = None
+    batch_plan: "BatchPlan | None" = None
+    sample_rows: int | None = None
+    may_round: bool = True  # Whether real rows may be rounded to bytes.
 
     @property
     def binary(self) -> bool:
@@ -106,4 +116,4 @@ class FitConfig:
         chances = None if data.weights is None else data.weights / data.weight
         chosen = self.rng.choice(data.n_rows, min(self.size, data.n_rows), False, chances)
         # If a sample has too few, the copies get no rows and are refilled.
-        return data.metric.points(data.rows[np.resize(chosen, self.size)])
+        return data.encoding.points(data.rows[np.resize(chosen, self.size)])

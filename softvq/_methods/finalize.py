@@ -3,7 +3,7 @@
 import numpy as np
 
 from softvq._data.source import Partition, Source
-from softvq._metrics.base import Codevectors
+from softvq._encodings.centers import Codevectors
 
 SAMPLED_PER_COPY = 16
 
@@ -21,7 +21,7 @@ def finalize(source: Source, codevectors: np.ndarray) -> Partition:
         if partition.stats.errors.any():
             worst = source.metric.centroids(source.worst_served(partition, len(unused)))
             moved = unused[: len(worst)]
-            codevectors[moved] = source.metric.codevectors(worst, source.pool)
+            codevectors[moved] = source.encoding.codevectors(worst, source.pool)
             partition = source.partition(Codevectors(codevectors), partition)
             if partition.stats.weights[moved].any():
                 continue
@@ -42,9 +42,9 @@ def distinct_codevectors(source: Source, codevectors: np.ndarray) -> np.ndarray:
     few = sample.head(SAMPLED_PER_COPY * len(copies))
     worst = few.farthest_rows(Codevectors(codevectors), len(copies)).rows
     mended = codevectors.copy()
-    centroids = source.metric.centroids(source.metric.points(worst))
+    centroids = source.metric.centroids(source.encoding.points(worst))
     if len(worst):
-        mended[copies[: len(worst)]] = source.metric.codevectors(centroids, source.pool)
+        mended[copies[: len(worst)]] = source.encoding.codevectors(centroids, source.pool)
     return finalize(source, mended).codevectors.values if len(_copies(mended)) else mended
 
 

@@ -3,33 +3,48 @@
 A sweep gives each codevector one step, in O(M (N + M)) time; see `softvq._core.design.flips`.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from softvq._core.design.flips import Annealer
 from softvq._data.source import TrainingSet
+from softvq._encodings.centers import Centroids
 from softvq._methods.config import FitConfig
-from softvq._metrics.base import Centroids
 
-MAX_BITS = 64  # a vector is one integer
-# Temperatures, in weight times bits per square root of the rows in a cell. A hotter start escapes
-# deeper traps and needs more sweeps to cool, so it is COLDEST more for every SWEEPS_TO_COOL sweeps.
-HOTTEST, COLDEST = 0.2, 0.035
-SWEEPS_TO_COOL = 6
-FROZEN = 1e-6  # only the best options are drawn, but ties among them are still broken at random
-FROZEN_ONE_IN = 16  # of the sweeps, at the end
-STEPS_AT_ONCE = 256  # between two chances for Ctrl-C
+MAX_FLIPPED_BITS = 64  # A vector is held as one integer.
+# The last sweep, and one in FROZEN_ONE_IN before it, are at this temperature. Only the best options
+# are then drawn, but ties among them are still broken at random.
+FROZEN_TEMPERATURE, FROZEN_ONE_IN = 1e-6, 16
+STEPS_AT_ONCE = 256  # Ctrl-C is noticed after this many.
 
 
-def improve(data: TrainingSet, centroids: np.ndarray, config: FitConfig, sweeps: int) -> np.ndarray:
+@dataclass(frozen=True)
+class Flips:
+    """Temperatures are in weight times bits, for each square root of the rows in a cell."""
+
+    sweeps: float
+    hottest: float = 0.2
+    coldest: float = 0.035
+    # A hotter start escapes deeper traps and needs more sweeps to cool. So the first temperature
+    # rises by `coldest` for each so many sweeps, up to `hottest`.
+    sweeps_to_cool: int = 6
+
+
+def improve(
+    data: TrainingSet, centroids: np.ndarray, flips: Flips, config: FitConfig
+) -> np.ndarray:
     """The annealed codevectors as centroids, or those that were given if they are better."""
+    if not (sweeps := config.monitor.allowed(flips.sweeps)):
+        return centroids
     size, dim = centroids.shape
     distances = data.assign(Centroids(centroids, rounded=True)).distances
-    codes = _integers(data.metric.codevectors(centroids, data.pool))
+    codes = _integers(data.encoding.codevectors(centroids, data.pool))
     annealer = Annealer(_integers(data.rows), data.counts, codes, distances, dim, config.seed())
     unit = np.median(data.counts) * np.sqrt(data.n_rows / size)
-    hottest = min(HOTTEST, COLDEST * (1 + sweeps / SWEEPS_TO_COOL))
-    schedule = np.linspace(hottest, COLDEST, sweeps)
-    schedule[-1 - sweeps // FROZEN_ONE_IN :] = FROZEN
+    hottest = min(flips.hottest, flips.coldest * (1 + sweeps / flips.sweeps_to_cool))
+    schedule = np.linspace(hottest, flips.coldest, sweeps)
+    schedule[-1 - sweeps // FROZEN_ONE_IN :] = FROZEN_TEMPERATURE
     for done, temperature in enumerate(unit * schedule, 1):
         for start in range(0, size, STEPS_AT_ONCE):
             annealer.sweep(temperature, start, min(size, start + STEPS_AT_ONCE))
@@ -44,4 +59,4 @@ def _integers(words: np.ndarray) -> np.ndarray:
 
 
 def _centroids(data: TrainingSet, codes: np.ndarray) -> np.ndarray:
-    return data.metric.points(codes[:, None].view(np.uint32))
+    return data.encoding.points(codes[:, None].view(np.uint32))

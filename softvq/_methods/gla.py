@@ -8,8 +8,8 @@ import numpy as np
 
 from softvq._data.block import CellStats
 from softvq._data.source import Source
+from softvq._encodings.centers import Centroids
 from softvq._methods.config import FitConfig, Monitor
-from softvq._metrics.base import Centroids
 
 MAX_ITERATIONS = 300  # unless `max_iter` says otherwise
 
@@ -24,13 +24,13 @@ def iterate(
     source: Source, centroids: np.ndarray, monitor: Monitor, most: int, rounded: bool
 ) -> np.ndarray:
     """Up to `most` iterations. With `rounded`, centroids become codevectors after each."""
-    metric, centroids = source.metric, centroids.astype(float, copy=False)
+    encoding, centroids = source.encoding, centroids.astype(float, copy=False)
     for remaining in reversed(range(most)):
         before = Centroids(centroids, rounded)
         partition = source.step(before)  # equation 3, with the distance of equation 1 or 5
         centroids = codebook_step(source, before, partition)
         if rounded:
-            centroids = metric.points(metric.codevectors(centroids, source.pool))  # equation 4
+            centroids = encoding.points(encoding.codevectors(centroids, source.pool))  # equation 4
         monitor.iterated(centroids, remaining)
         if np.array_equal(before.values, centroids):
             break

@@ -12,9 +12,9 @@ import numpy as np
 
 from softvq._data.block import CellStats
 from softvq._data.source import Source
+from softvq._encodings.centers import Centroids
 from softvq._methods.config import FitConfig
 from softvq._methods.gla import codebook_step
-from softvq._metrics.base import Centroids
 
 MAX_ITERATIONS = 300  # at each size
 TYPICAL_ITERATIONS = 10  # at each size: a guess, for the progress bar alone

@@ -12,27 +12,23 @@ import numpy as np
 
 from softvq._data.block import Block
 from softvq._data.source import Source, TrainingSet
+from softvq._encodings.centers import Codevectors
 from softvq._methods.config import FitConfig
 from softvq._methods.swaps import Swapper
-from softvq._metrics.base import Codevectors
 
-START_EFFORT = 0.5  # of the free codevectors; the swaps undo most of what more would gain
-# Rows offered: as many as make PAIRS distances, within these bounds for each medoid. Small inputs
-# get MIN_OFFERS, which sweeps them until no swap is left.
-PAIRS, MIN_EACH, MAX_EACH, MIN_OFFERS = 4e9, 8, 96, 4096
-PARTS, RETRIES, RETRIED_SHARE = 8, 2, 0.2  # a sweep is PARTS iterations, and then RETRIES more
-SWEEP_ITERATIONS, SWEEP_OFFERS = PARTS + RETRIES, 1 + RETRIES * RETRIED_SHARE  # per candidate
+# A sweep offers its candidates in SWEEP_PARTS iterations. In each of RETRIES more, it offers again
+# this share of them.
+SWEEP_PARTS, RETRIES, RETRIED_SHARE = 8, 2, 0.2
+SWEEP_ITERATIONS, OFFERS_PER_CANDIDATE = SWEEP_PARTS + RETRIES, 1 + RETRIES * RETRIED_SHARE
 ABSENT = np.iinfo(np.int64).max
 
 
-def improve(data: TrainingSet, free: np.ndarray, config: FitConfig) -> np.ndarray:
-    """Medoids for the cells of these codevectors, or for better ones."""
+def improve(data: TrainingSet, free: np.ndarray, offers: float, config: FitConfig) -> np.ndarray:
+    """Medoids for the cells of these codevectors, or for better ones, by about so many offers."""
     size, monitor = len(free), config.monitor
-    offers = np.clip(PAIRS / data.n_rows, MIN_EACH * size, MAX_EACH * size)
-    offers = config.effort * max(MIN_OFFERS, min(offers, SWEEP_OFFERS * data.n_rows))
-    candidates = central_first(data, free)[: size + int(offers / SWEEP_OFFERS)]
+    candidates = central_first(data, free)[: size + int(offers / OFFERS_PER_CANDIDATE)]
     swapper = Swapper(data, data.take(candidates[:size]))
-    sweeps = max(1, round(offers / SWEEP_OFFERS / len(candidates)))
+    sweeps = max(1, round(offers / OFFERS_PER_CANDIDATE / len(candidates)))
     changes = np.full(len(candidates), -np.inf)
     remaining = monitor.allowed(sweeps * SWEEP_ITERATIONS)
     for _ in range(sweeps):
@@ -42,7 +38,7 @@ def improve(data: TrainingSet, free: np.ndarray, config: FitConfig) -> np.ndarra
                 return swapper.codevectors
             remaining -= 1
             changes[places] = swapper.offer(candidates[places])
-            monitor.improved(data.metric, swapper.codevectors, remaining)
+            monitor.improved(data.encoding, swapper.codevectors, remaining)
         if swapper.n_swaps == swaps_before:
             break
     return swapper.codevectors
@@ -50,7 +46,7 @@ def improve(data: TrainingSet, free: np.ndarray, config: FitConfig) -> np.ndarra
 
 def _turns(changes: np.ndarray, size: int, config: FitConfig) -> Iterator[np.ndarray]:
     """The candidates of each iteration of a sweep. The `size` that were the start come last."""
-    yield from np.array_split(np.roll(np.arange(len(changes)), -size), PARTS)
+    yield from np.array_split(np.roll(np.arange(len(changes)), -size), SWEEP_PARTS)
     for _ in range(RETRIES):
         closest = np.argsort(changes, kind="stable")[: int(RETRIED_SHARE * len(changes))]
         yield config.rng.permutation(closest)

@@ -16,42 +16,51 @@ A batch of N rows takes O(N M D + M^2 D) time, for M cells of D components.
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from softvq._core.rows.cells import Cells
 from softvq._data.block import Assignment
 from softvq._data.source import Source, TrainingSet
-from softvq._methods import auto, neighbours
+from softvq._encodings.bits import Bits
+from softvq._encodings.centers import Centroids
+from softvq._methods import neighbours
 from softvq._methods.annealed_lloyd import own_first
+from softvq._methods.auto.plan import sample_size
 from softvq._methods.config import FitConfig
 from softvq._methods.minibatch_moves import relocated
-from softvq._methods.running_means import (
-    centers_of,
-    nearest_few,
-    nearest_few_listed,
-    pooled,
-    state_of,
-)
-from softvq._methods.train import TrainingState
-from softvq._metrics.base import Centroids, Metric, Trait
+from softvq._methods.running_means import TrainingState, centers_of, pooled, state_of
+from softvq._metrics.base import Metric, Trait
 
 # One pass for each: how far soft centroids of bits are pushed towards 0 and 1. A softer start
 # lets more rows change cells. Real centroids settle in fewer passes.
 BIT_SHARPNESS, REAL_PASSES = (1, 1.5, 3, 8), 3
-SETTLED_ROWS = 64  # a cell: from then on one batch moves it little, and every other pass will do
-RIVALS = 4  # nearest cells among which a row chooses
-LISTED = 64  # neighbours of a cell that its rows meet. More are slower, and miss fewer rivals
-MIN_FOR_LISTS, LISTED_ROWS = 256, 4  # cells, and a batch's rows for each, that repay the lists
-SHAPED_ROWS = 32  # a cell: lighter ones move too far in one batch for lists of their neighbours
-MAX_PULL = 4 / 3  # bounds Hartigan's factor, since all rows choose at once
-CLOSE = 1.25  # a row is contested if its second distance is under this many times its first
-FADING = 1.0  # the most, as a multiple of the share that is new in a cell; it cannot be over 1
-FULL_FADING = 0.3  # a batch's share of all weight, below which fading falls as its square
-CLEAR_GAIN = 0.2  # if all rows are contested. More moves fewer rows, and raises the error
+# Once a cell has this many rows, one batch moves it little, and every other pass will do.
+SETTLED_CELL_ROWS = 64
+CHOICE_CELLS = 4  # A row chooses among this many of its nearest cells.
+# Lists of neighbours repay their making only for a batch of so many rows a cell. They serve only
+# cells of so many rows in all, since lighter ones move too far in one batch.
+MIN_BATCH_ROWS_TO_LIST, MIN_CELL_ROWS_TO_LIST = 4, 32
+CONTESTED_RATIO = 1.25  # A row is contested if its second distance is under this times its first.
+# Weight fades in full for a batch with this share of all weight. Below, it falls as the square.
+FULL_FADING_SHARE = 0.3
 
-Search = Callable[[Centroids], tuple[np.ndarray, np.ndarray]]  # as `nearest_few`
+# Each row's nearest few cells, nearest first, and its distances to them.
+BatchSearch = Callable[[Centroids], tuple[np.ndarray, np.ndarray]]
+
+
+@dataclass(frozen=True)
+class BatchPlan:
+    max_pull: float = 4 / 3  # It bounds Hartigan's factor, since all rows choose at once.
+    # The most that a cell fades, as a multiple of the share that is new in it. It cannot be over 1.
+    fading: float = 1.0
+    # The gain for which a codevector of bits changes, if all rows are contested. A higher one moves
+    # fewer rows, and raises the error.
+    clear_gain: float = 0.2
+    # In a codebook of this size or more, a row meets only so many neighbours of its cell.
+    min_size_to_list: int = 256
+    listed: int = 64
 
 
 def check_usable(metric: Metric, config: FitConfig) -> None:
@@ -60,7 +69,7 @@ def check_usable(metric: Metric, config: FitConfig) -> None:
         setting = f"method={config.method!r}, which is defined on all rows at once"
     elif config.centroids != "soft":
         setting = f"centroids={config.centroids!r}, since all that it keeps of rows is their means"
-    elif not metric.traits >= {Trait.SUMS, Trait.SQUARED_ERROR}:
+    elif Trait.SUMS not in metric.traits:
         setting = f"metric={metric.name!r}, whose centroids do not follow from running means"
     else:
         return
@@ -78,57 +87,69 @@ def learn(
 
     Old cells are merged as if they weighed `understated` times as much.
     """
-    metric, monitor, most = batch.metric, config.monitor, auto.sample_size(batch.metric, config)
-    data = batch.sample(most, config.rng)
+    metric, monitor, most = batch.metric, config.monitor, sample_size(batch.metric, config)
+    data, plan = batch.sample(most, config.rng), config.batch_plan or BatchPlan()
     scale = batch.weight / data.weight
     old = TrainingState(state.centroids.astype(float), state.weights / scale)
     old, is_new, nearest = relocated(old, data, config, understated)
     batch_share = data.weight / (data.weight + old.weights.max(axis=1).sum())
-    fading = FADING * min(1, batch_share / FULL_FADING) ** 2
+    fading = plan.fading * min(1, batch_share / FULL_FADING_SHARE) ** 2
     state, labels = old, np.full(data.n_rows, -1)
-    schedule = [*BIT_SHARPNESS] if Trait.BITS in metric.traits else [None] * REAL_PASSES
+    schedule = [*BIT_SHARPNESS] if isinstance(batch.encoding, Bits) else [None] * REAL_PASSES
     rows_a_cell = data.n_rows / batch_share / config.size
-    search = _search_for(data, old, nearest, rows_a_cell)
-    if rows_a_cell >= SETTLED_ROWS and batch_share < FULL_FADING and not is_new.any():
+    search = _search_for(data, old, nearest, rows_a_cell, plan)
+    if rows_a_cell >= SETTLED_CELL_ROWS and batch_share < FULL_FADING_SHARE and not is_new.any():
         schedule = schedule[1::2]
     schedule = schedule[-monitor.allowed(len(schedule)) :]
     for done, sharpness in enumerate(schedule, 1):
-        found, contested = _assign(data, search, state, sharpness, labels)
+        found, contested = _assign(data, search, state, sharpness, labels, plan.max_pull)
         new = state_of(data.stats_of(found, len(old.centroids)))
         if done == len(schedule) and data is not batch and batch.n_rows > most:
             new = state_of(batch.step(centers_of(metric, state)), 1 / scale)  # all rows count
         state, labels = pooled(_faded(old, new, fading * contested), new), found.labels
         monitor.iterated(centers_of(metric, state).values, len(schedule) - done)
     centroids = centers_of(metric, state).values
-    if Trait.BITS in metric.traits:
+    if isinstance(batch.encoding, Bits):
         kept = np.flatnonzero(~is_new)
-        bits = metric.points(codevectors[kept])
-        stays = _gains(centroids[kept], bits) <= CLEAR_GAIN * contested
+        bits = batch.encoding.points(codevectors[kept])
+        stays = _gains(centroids[kept], bits) <= plan.clear_gain * contested
         centroids[kept[stays]] = bits[stays]
-    renewed, cells = _all_different(metric.codevectors(centroids, batch.pool), codevectors)
+    renewed, cells = _all_different(batch.encoding.codevectors(centroids, batch.pool), codevectors)
     return TrainingState(state.centroids[cells], state.weights[cells] * scale), renewed[cells]
 
 
 def _search_for(
-    data: TrainingSet, state: TrainingState, nearest: np.ndarray, rows_a_cell: float
-) -> Search:
+    data: TrainingSet,
+    state: TrainingState,
+    nearest: np.ndarray,
+    rows_a_cell: float,
+    plan: BatchPlan,
+) -> BatchSearch:
     """The search of a batch's passes. Among many cells that have taken shape, a row meets only
     the neighbours of the one that was its nearest at the start."""
     metric, size = data.metric, len(state.centroids)
-    if size < MIN_FOR_LISTS or data.n_rows < LISTED_ROWS * size or rows_a_cell < SHAPED_ROWS:
-        return lambda centers: nearest_few(data, centers, RIVALS)
-    count = neighbours.worth_listing(metric, size, LISTED)
+    lists_pay = size >= plan.min_size_to_list and data.n_rows >= MIN_BATCH_ROWS_TO_LIST * size
+    if not lists_pay or rows_a_cell < MIN_CELL_ROWS_TO_LIST:
+        return lambda centers: data.nearest(centers, CHOICE_CELLS, measure=True)
+    count = neighbours.worth_listing(metric, size, plan.listed)
     near = neighbours.of_centroids(metric, centers_of(metric, state).values, count, data.pool)
     cells, lists = Cells(nearest, size, data.pool), own_first(near)
-    return lambda centers: nearest_few_listed(data, centers, RIVALS, cells, lists)
+
+    def search(centers: Centroids) -> tuple[np.ndarray, np.ndarray]:
+        near, distances = data.nearest_listed(centers, cells, lists, CHOICE_CELLS, measure=True)
+        near[cells.order], distances[cells.order] = near.copy(), distances.copy()
+        return near, distances
+
+    return search
 
 
 def _assign(
     data: TrainingSet,
-    search: Search,
+    search: BatchSearch,
     state: TrainingState,
     sharpness: float | None,
     before: np.ndarray,
+    max_pull: float,
 ) -> tuple[Assignment, float]:
     """The cell of each row, given the ones that they are in now; and the share contested."""
     centers = centers_of(data.metric, state)
@@ -138,10 +159,10 @@ def _assign(
     # Joining a cell of weight W adds W / (W + w) of the distance. Leaving saves W / (W - w).
     weights, own = state.weights.max(axis=1)[cells], data.counts[:, None]
     after = weights + np.where(cells == before[:, None], -own, own)
-    after = np.clip(after, weights / MAX_PULL, weights * MAX_PULL)
+    after = np.clip(after, weights / max_pull, weights * max_pull)
     pull = np.divide(weights, after, out=np.ones(after.shape), where=weights > 0)
     best = np.arange(data.n_rows), (pull * distances).argmin(axis=1)
-    is_contested = (distances[:, 1:2] < CLOSE * distances[:, :1]).sum(axis=1)
+    is_contested = (distances[:, 1:2] < CONTESTED_RATIO * distances[:, :1]).sum(axis=1)
     return Assignment(cells[best], distances[best]), data.weighted(is_contested).sum() / data.weight
 
 

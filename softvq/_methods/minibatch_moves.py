@@ -12,11 +12,11 @@ import numpy as np
 
 from softvq._data.block import Assignment, Block
 from softvq._data.source import TrainingSet
+from softvq._encodings.centers import Centroids
 from softvq._methods import neighbours
 from softvq._methods.config import FitConfig, Monitor
-from softvq._methods.running_means import centers_of, chosen, nearest_few, part, pooled
-from softvq._methods.train import TrainingState, train
-from softvq._metrics.base import Centroids, Metric, Trait
+from softvq._methods.running_means import TrainingState, centers_of, chosen, part, pooled
+from softvq._methods.train import train
 
 CANDIDATE_SHARE, MIN_CANDIDATES = 1 / 4, 8  # of the cells, in one round
 CANDIDATE_PASSES = 5  # a candidate need only be near its place; the batch's passes settle it
@@ -48,7 +48,7 @@ def relocated(
         needy = _worst_served(data, found, count / config.size)
         if not vacant:  # given a start, the method does not try slower ones of its own
             trial = replace(trial, start=trial.first_centroids(needy))
-        candidates = train(needy, trial).centroids
+        candidates = train(needy, trial)
         # Old cells are priced with the rows that they are about to take.
         loads = understated * state.weights + np.bincount(found.labels, data.counts, size)[:, None]
         freed, partners, costs = _cheapest_merges(
@@ -92,7 +92,7 @@ def _paying(
     """
     while len(candidates) and len(costs):
         size = len(candidates)
-        near, new_distances = nearest_few(rows, Centroids(candidates, rounded=True), 2)
+        near, new_distances = rows.nearest(Centroids(candidates, rounded=True), 2, measure=True)
         won = np.flatnonzero(new_distances[:, 0] < distances)
         if len(won) == 0:
             break
@@ -123,15 +123,18 @@ def _cheapest_merges(
     costs, step = np.empty(len(a)), max(1, VALUES_AT_ONCE // data.metric.dim)
     for at in range(0, len(a), step):
         span = slice(at, at + step)
-        costs[span] = _merge_costs(data.metric, chosen(state, a[span]), chosen(state, b[span]))
+        one, other = chosen(state, a[span]), chosen(state, b[span])
+        costs[span] = data.metric.merge_costs(
+            one.centroids, one.weights, other.centroids, other.weights
+        )
     used: set[int] = set()
     merges: list[int] = []
     order = np.argsort(costs, kind="stable")
-    for pair, one, other in zip(order.tolist(), a[order].tolist(), b[order].tolist(), strict=True):
+    for pair, low, high in zip(order.tolist(), a[order].tolist(), b[order].tolist(), strict=True):
         if len(merges) == most:
             break
-        if one not in used and other not in used:
-            used |= {one, other}
+        if low not in used and high not in used:
+            used |= {low, high}
             merges.append(pair)
     a, b, weights = a[merges], b[merges], state.weights.max(axis=1)
     a_is_lighter = weights[a] < weights[b]
@@ -144,14 +147,3 @@ def _neighbouring_pairs(centroids: np.ndarray, data: Block) -> tuple[np.ndarray,
     near = neighbours.of_centroids(data.metric, centroids, count, data.pool)
     a, b, size = np.repeat(np.arange(len(near)), near.shape[1]), near.ravel(), len(near)
     return np.divmod(np.unique((np.minimum(a, b) * size + np.maximum(a, b))[a != b]), size)
-
-
-def _merge_costs(metric: Metric, a: TrainingState, b: TrainingState) -> np.ndarray:
-    """The rise in error if each cell of `a` is merged with the same cell of `b`."""
-    if Trait.BITS in metric.traits:  # where majorities differ, the smaller lead is outvoted
-        lead_a, lead_b = (cells.weights * (2 * cells.centroids - 1) for cells in (a, b))
-        smaller = np.minimum(np.abs(lead_a), np.abs(lead_b))
-        return (smaller * ((lead_a > 0) != (lead_b > 0))).sum(axis=1)
-    total = a.weights + b.weights
-    factors = a.weights * (b.weights / np.where(total > 0, total, 1))
-    return factors[:, 0] * np.square(a.centroids - b.centroids).sum(axis=1)

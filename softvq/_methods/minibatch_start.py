@@ -7,11 +7,12 @@ import numpy as np
 
 from softvq._data.block import Block
 from softvq._data.source import Source, TrainingSet
-from softvq._methods import auto
+from softvq._encodings.bits import Bits
+from softvq._encodings.centers import Centroids
+from softvq._methods.auto.plan import sample_size
 from softvq._methods.config import FitConfig, Monitor
-from softvq._methods.running_means import centers_of, part, pooled, state_of
-from softvq._methods.train import TrainingState, train
-from softvq._metrics.base import Centroids, Trait
+from softvq._methods.running_means import TrainingState, centers_of, part, pooled, state_of
+from softvq._methods.train import train
 
 MAX_ROWS, MAX_BATCHES = 64, 8  # they weigh up to so many rows a cell, or so many batches
 MIN_JUDGED = 32  # rows: a smaller batch is no evidence against them
@@ -41,7 +42,7 @@ def resume(start: np.ndarray, batch: Source, config: FitConfig) -> Resumed | Non
     metric, size = batch.metric, len(start)
     if len({vector.tobytes() for vector in start}) <= size / 2:
         return None
-    data = batch.sample(auto.sample_size(metric, config), config.rng)
+    data = batch.sample(sample_size(metric, config), config.rng)
     centers, rows_a_cell = Centroids(start, rounded=True), batch.n_rows / size
 
     def state(rows: float) -> TrainingState:
@@ -53,7 +54,7 @@ def resume(start: np.ndarray, batch: Source, config: FitConfig) -> Resumed | Non
     if len(others) < MIN_JUDGED or _is_elsewhere(cells, start):
         return Resumed(state(max(MAX_ROWS, rows_a_cell)))
     most = supposed = max(MAX_ROWS, MAX_BATCHES * rows_a_cell)
-    if Trait.BITS in metric.traits:
+    if isinstance(batch.encoding, Bits):
         # Among n rows, a majority that is in doubt leads by about the root of n.
         start = _softened(start, cells)
         most = min(most, np.sqrt(most) / np.abs(2 * start - 1).min())
@@ -63,7 +64,7 @@ def resume(start: np.ndarray, batch: Source, config: FitConfig) -> Resumed | Non
         centers
     ):
         return None
-    may_be_young = Trait.BITS in metric.traits and MIN_YOUNG <= rows_a_cell < most
+    may_be_young = isinstance(batch.encoding, Bits) and MIN_YOUNG <= rows_a_cell < most
     if may_be_young and _is_young(centers, first, second, config):
         return Resumed(state(rows_a_cell))
     seen = state_of(first.stats(centers, False), batch.weight / data.weight)
@@ -77,7 +78,7 @@ def resume(start: np.ndarray, batch: Source, config: FitConfig) -> Resumed | Non
 def _fit_error(learnt: Block, judged: Block, config: FitConfig) -> float:
     """The error, on some rows, of a fit of others."""
     data = TrainingSet(learnt.metric, learnt.rows, learnt.weights, learnt.pool)
-    fitted = train(data, replace(config, monitor=Monitor())).centroids
+    fitted = train(data, replace(config, monitor=Monitor()))
     return judged.error(Centroids(fitted, rounded=True))
 
 

@@ -16,10 +16,10 @@ from softvq._core.design.trial_cuts import try_cuts
 from softvq._core.rows import sums
 from softvq._core.rows.cells import Cells
 from softvq._data.source import TrainingSet
+from softvq._encodings.centers import Centroids
 from softvq._methods import hartigan, lbg, neighbours
 from softvq._methods.config import FitConfig
-from softvq._methods.relocate import NEIGHBOURS, relocate
-from softvq._metrics.base import Centroids
+from softvq._methods.relocate import MERGE_PARTNERS, relocate
 
 AXIS_ROUNDS = 10  # of power iteration for a cut: each is a pass over the cell, for a truer axis
 
@@ -50,7 +50,7 @@ def _equalise(data: TrainingSet, centroids: np.ndarray) -> np.ndarray:
         binary=False,
         pool=pool,
     )
-    near = neighbours.of_centroids(data.metric, means, min(size, NEIGHBOURS), pool)
+    near = neighbours.of_centroids(data.metric, means, min(size, MERGE_PARTNERS), pool)
     costs, partners = cheapest_merges(means, weights, near, binary=False, pool=pool)
     costs[errors >= errors.mean()] = np.inf
     slivers = np.zeros(len(gains), bool)  # none: a cell is cut at most once

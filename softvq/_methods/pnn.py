@@ -9,9 +9,11 @@ import numpy as np
 
 from softvq._core.design.pnn_queue import merge_until
 from softvq._core.design.pnn_rounds import merge_all
+from softvq._data.block import Block
 from softvq._data.source import TrainingSet
+from softvq._encodings.bits import Bits
+from softvq._encodings.centers import Codevectors
 from softvq._methods.config import FitConfig
-from softvq._metrics.base import Trait
 from softvq._utils.limits import MAX_PNN_ROWS
 from softvq._utils.progress import Progress
 
@@ -33,12 +35,13 @@ def merges(
             f"PNN takes quadratic time and is limited to {MAX_PNN_ROWS:,} distinct rows, but X "
             f'has {data.n_rows:,}; use method="auto", or PNN on a sample or on its codevectors'
         )
-    gapped = Trait.NO_GAPS not in data.metric.traits
+    gapped = data.encoding.has_gaps
     if binary or gapped:  # a merge may then bring a third cluster closer
         return merge_until(data.view, order, size, binary, gapped, data.pool, progress)
     nearest = None
-    if data.n_rows > 1:
-        nearest = data.metric.nearest_other_rows(data.take(order), data.pool)
+    if data.n_rows > 1 and isinstance(data.encoding, Bits):  # The merging loop is slower at this.
+        rows = Block(data.metric, data.take(order), None, data.pool)
+        nearest = rows.nearest(Codevectors(rows.stored), 2)[0][:, 1].copy()
     pairs, costs = merge_all(data.view, order, nearest, data.pool, progress)
     return pairs[: data.n_rows - size], costs[: data.n_rows - size]
 

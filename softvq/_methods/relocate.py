@@ -15,22 +15,22 @@ from softvq._core.rows.cells import Cells
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.block import Block
 
-NEIGHBOURS = 8  # cells tried as the partner of a merge
-# Of the cells, those with the most error and the loosest others are tried for a cut. A loose one
-# may be two small clusters.
-LARGE_SHARE, LOOSE_SHARE = 0.22, 0.1
+MERGE_PARTNERS = 8  # So many neighbours of a cell are tried as its partner in a merge.
+# These shares of the cells are tried for a cut: those with the most error, and the loosest of the
+# others. A loose cell may be two small clusters.
+COSTLY_SHARE, LOOSE_SHARE = 0.22, 0.1
 # A cell with several times the mean error may hold many clusters, as the bin of leftover rows does
-# in sparse data. It gets a further trial for each time beyond the first, up to MAX_CARVINGS. All
-# those can be made at once that cut off less than a SLIVER of it.
-MAX_CARVINGS, SLIVER = 8, 0.3
-CARVED_SHARE = 0.05  # such trials for each cell, at most; each holds two means in memory
-CHANCE_PROFIT = 0.3  # rows' error in each cell, which moves seem to gain even in pure noise
-MIN_SAMPLED = 1 / 8  # of a cell's rows, so that few stay unseen over the turns
-GOLDEN_STEP = 0.381966  # by which the sample shifts each turn; no two turns fall close together
+# in sparse data. It is also *carved*: it gets a further trial for each time beyond the first. Cuts
+# that each take less than this share of it can all be made at once.
+MAX_CARVED_SHARE = 0.3
+CARVINGS_PER_CELL = 0.05  # There are no more on average, since each holds two means in memory.
+CHANCE_PROFIT_ROWS = 0.3  # Even in pure noise, moves seem to gain this many rows' error a cell.
+MIN_SAMPLED_SHARE = 1 / 8  # A trial sees this much of its cell, so that few rows stay unseen.
+GOLDEN_STEP = 0.381966  # The sample shifts by this each turn, so no two turns fall close together.
 # With `even_cells`, gains and costs are multiplied by a cell's load over the mean load, within
 # these bounds; and a merge of two cells counts as this much of their total.
 LOAD_RANGE, MERGED_LOAD = (0.5, 4), 0.7
-PROBED = 20  # neighbours that stand for the cells that a query probes
+QUERY_PROBES = 20  # So many neighbours stand for the cells that a query probes.
 
 
 class Moves(NamedTuple):
@@ -82,7 +82,8 @@ class Relocation:
     hamming_from: float = 1  # phase, after which gains are in Hamming and not in squared error
     sample: int = 64  # rows of a cell. More find smaller clusters, at a cost in proportion
     axis_rounds: int = 3  # of the power iteration
-    neighbours: int = NEIGHBOURS
+    neighbours: int = MERGE_PARTNERS
+    max_carvings: int = 8  # Of one cell, in one turn.
     # Prefer moves that even out the cells' loads, so that an index scans fewer rows.
     even_cells: bool = False
     # A load is the cell's weight times this power of the number of cells that have it as a
@@ -91,13 +92,13 @@ class Relocation:
     # From `paying_from` on, a pass is repeated while its moves gain this share of the error.
     paying: float = 0.003
     paying_from: float = 0.5
-    most_extra_passes: int = 24
+    max_extra_passes: int = 24
 
     def is_due(self, done: int, phase: float) -> bool:
         return phase < self.until and done % self.every == self.every - 1
 
     def pays(self, moves: Moves, error: float, phase: float, rows_each: float) -> bool:
-        least = max(self.paying, CHANCE_PROFIT / rows_each)
+        least = max(self.paying, CHANCE_PROFIT_ROWS / rows_each)
         return phase >= self.paying_from and moves.profit > least * error
 
     def apply(
@@ -113,11 +114,11 @@ class Relocation:
         families: np.ndarray | None,
     ) -> Moves:
         """Relocate `means` in place. `near` lists each cell's neighbours, nearest first."""
-        binary, carved = phase > self.hamming_from, _worth_carving(errors)
+        binary, carved = phase > self.hamming_from, _worth_carving(errors, self.max_carvings)
         tried = np.concatenate([_worth_cutting(weights, errors), carved])
         counts = cells.starts[tried + 1] - cells.starts[tried]
         sample = self.sample * (2 if binary else 1)  # majorities need more rows than means do
-        sizes = np.minimum(counts, np.maximum((counts * MIN_SAMPLED).astype(int), sample))
+        sizes = np.minimum(counts, np.maximum((counts * MIN_SAMPLED_SHARE).astype(int), sample))
         sizes = counts if block.is_skewed else sizes
         gains, halves, shares = try_cuts(
             block.view,
@@ -147,7 +148,7 @@ class Relocation:
             tried,
             gains,
             halves,
-            shares < SLIVER,
+            shares < MAX_CARVED_SHARE,
             costs,
             partners,
             block.pool,
@@ -157,16 +158,16 @@ class Relocation:
 
 def loads_of(weights: np.ndarray, near: np.ndarray, hub_power: float) -> np.ndarray:
     """What a cell costs an index: its rows are scanned for the queries of its neighbours too."""
-    visitors = np.bincount(near[:, :PROBED].ravel(), minlength=len(weights))
+    visitors = np.bincount(near[:, :QUERY_PROBES].ravel(), minlength=len(weights))
     powers = (np.arange(visitors.max() + 1) ** hub_power).round(6)  # pow's last bit may differ
     loads = weights * powers[visitors]
     return (loads * (len(loads) / loads.sum())).clip(*LOAD_RANGE)
 
 
-def _worth_carving(errors: np.ndarray) -> np.ndarray:
+def _worth_carving(errors: np.ndarray, max_carvings: int) -> np.ndarray:
     trials = (errors * (len(errors) / max(errors.sum(), 1e-290)) - 1).astype(int)
-    trials = trials.clip(0, MAX_CARVINGS)
-    if trials.sum() > (most := MAX_CARVINGS + CARVED_SHARE * len(errors)):
+    trials = trials.clip(0, max_carvings)
+    if trials.sum() > (most := max_carvings + CARVINGS_PER_CELL * len(errors)):
         order = stable_order(-errors)
         trials[order[trials[order].cumsum() > most]] = 0
     return np.arange(len(errors), dtype=np.int32).repeat(trials)
@@ -174,7 +175,7 @@ def _worth_carving(errors: np.ndarray) -> np.ndarray:
 
 def _worth_cutting(weights: np.ndarray, errors: np.ndarray) -> np.ndarray:
     by_error = stable_order(-errors).astype(np.int32)
-    n_large = int(LARGE_SHARE * len(errors)) + 2
+    n_large = int(COSTLY_SHARE * len(errors)) + 2
     others = by_error[n_large:]
     looseness = errors[others] / np.maximum(weights[others], 1e-300)
     loose = others[stable_order(-looseness)[: int(LOOSE_SHARE * len(errors)) + 2]]

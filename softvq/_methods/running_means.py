@@ -1,25 +1,30 @@
-"""Cells as the mean and the weight of their rows, which is all that `minibatch` keeps.
+"""Cells as the mean and the weight of their rows, which is all that `minibatch` keeps."""
 
-In such a `TrainingState` the centroids are plain means, before the metric's centroid rule. The
-weights have one column or, where rows have gaps, one for each bit.
-"""
+from dataclasses import dataclass
 
 import numpy as np
 
-from softvq._core.rows.cells import Cells
-from softvq._core.search.nearest import nearest, nearest_listed
 from softvq._data.block import Block, CellStats
 from softvq._data.source import HeldStats
-from softvq._methods.train import TrainingState
-from softvq._metrics.base import Centers, Centroids, Metric, Trait
+from softvq._encodings.bits import GappedBits
+from softvq._encodings.centers import Centroids
+from softvq._metrics.base import Metric
+
+
+@dataclass(frozen=True)
+class TrainingState:
+    """All that training has learnt. Its size does not depend on the number of rows."""
+
+    centroids: np.ndarray  # They are plain means, before the metric's centroid rule.
+    weights: np.ndarray  # They have one column or, where rows have gaps, one for each bit.
 
 
 def state_of(stats: CellStats | HeldStats, scale: float = 1) -> TrainingState:
     """The cells of a pass, with their weights multiplied by `scale`."""
-    if Trait.NO_GAPS in stats.metric.traits:
-        return TrainingState(stats.means(), scale * stats.weights[:, None])
-    ones, zeros = np.hsplit(stats.sums, 2)
-    return TrainingState(stats.means(), scale * (ones + zeros)[:, : stats.metric.dim])
+    encoding = stats.metric.encoding
+    if isinstance(encoding, GappedBits):
+        return TrainingState(stats.means(), scale * encoding.known_weights(stats.sums))
+    return TrainingState(stats.means(), scale * stats.weights[:, None])
 
 
 def centers_of(metric: Metric, state: TrainingState) -> Centroids:
@@ -46,21 +51,3 @@ def part(block: Block, ids: np.ndarray) -> Block:
     """Some rows of a block, with their weights."""
     weights = None if block.weights is None else block.weights[ids]
     return Block(block.metric, block.take(ids), weights, block.pool)
-
-
-def nearest_few(block: Block, centers: Centers, count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Up to `count` centers for each row, nearest first, and the distances to them."""
-    count = min(count, len(centers.values))
-    return nearest(block.scorer(centers), block.view, block.pool, count, True)
-
-
-def nearest_few_listed(
-    block: Block, centers: Centers, count: int, cells: Cells, lists: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """`nearest_few`, among the centers that are listed for each row's cell."""
-    scorer = block.scorer(centers, lists.shape[1])
-    near, distances = nearest_listed(
-        scorer, block.view, cells, lists, block.pool, count, measure=True
-    )
-    near[cells.order], distances[cells.order] = near.copy(), distances.copy()
-    return near, distances

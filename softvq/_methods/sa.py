@@ -10,9 +10,9 @@ import numpy as np
 
 from softvq._core.design.sa import perturb
 from softvq._data.source import Source
+from softvq._encodings.centers import Centroids
 from softvq._methods import gla
 from softvq._methods.config import FitConfig
-from softvq._metrics.base import Centroids
 
 PASSES = 100  # at effort 1; slower cooling ends lower
 QUIET_PASSES = (
@@ -29,7 +29,7 @@ def design(source: Source, config: FitConfig) -> np.ndarray:
     passes = monitor.allowed(max(1, PASSES * config.effort))
     noisy_passes = max(0, passes - QUIET_PASSES)
     centroids = config.first_centroids(source)
-    low, high = metric.centroid_range
+    low, high = metric.encoding.centroid_range
     noise = RANGE_NOISE * (high - low)
     if math.isinf(noise):
         error = source.step(Centroids(centroids), measure=True).errors.sum()

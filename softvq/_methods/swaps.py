@@ -6,9 +6,10 @@ Offering a row takes O(N D) time. Memory is two copies of the rows, and 50 to 25
 import numpy as np
 
 from softvq._core.design.swaps import Swaps
-from softvq._core.search.nearest import nearest
-from softvq._core.search.sliced_scorer import SlicedScorer
 from softvq._data.source import TrainingSet
+from softvq._encodings.centers import Codevectors
+from softvq._search.routes import Form
+from softvq._search.searcher import Searcher
 
 # Rows offered at once. More keep the threads busier, but the swaps in a batch hide others' gains.
 MAX_IN_BATCH, MAX_BATCH_BITS = 256, 2**22
@@ -20,7 +21,8 @@ class Swapper:
     def __init__(self, data: TrainingSet, codevectors: np.ndarray) -> None:
         self.codevectors, self.n_swaps = codevectors.copy(), 0
         self._data = data
-        self._swaps = Swaps(self._scorer(data.rows), data.counts, len(codevectors))
+        sliced = Searcher(data.metric, Codevectors(data.rows)).form(Form.SLICED, data.pool)
+        self._swaps = Swaps(sliced, data.counts, len(codevectors))
         self._batch = min(MAX_IN_BATCH, MAX_BATCH_BITS // data.metric.dim, 2 * len(codevectors))
 
     def offer(self, candidates: np.ndarray) -> np.ndarray:
@@ -45,13 +47,5 @@ class Swapper:
     def _refresh(self) -> None:
         data, stale = self._data, self._swaps.stale_rows()
         if len(stale):
-            rows = data.part(stale.astype(np.int32)).view
-            scorer, count = self._scorer(self.codevectors), min(2, len(self.codevectors))
-            self._swaps.refresh(stale, *nearest(scorer, rows, data.pool, count, True))
-
-    def _scorer(self, codevectors: np.ndarray) -> SlicedScorer:
-        metric = self._data.metric
-        path = metric.search_path(len(codevectors), codevectors, every_distance=True)
-        scorer = metric.codevector_scorer(codevectors, path, self._data.pool)
-        assert isinstance(scorer, SlicedScorer)
-        return scorer
+            rows = data.part(stale.astype(np.int32))
+            self._swaps.refresh(stale, *rows.nearest(Codevectors(self.codevectors), 2, True))

@@ -1,6 +1,6 @@
-"""Training, as a function from rows, a metric and settings to a state that can be resumed."""
+"""Training, as a function from rows, a metric and settings to centroids."""
 
-from dataclasses import dataclass
+from typing import TypeGuard
 
 import numpy as np
 
@@ -15,17 +15,6 @@ from softvq._methods.catalogue import METHODS, checked_method, methods_for
 from softvq._methods.config import FitConfig
 
 
-@dataclass(frozen=True)
-class TrainingState:
-    """All that training has learnt. Its size does not depend on the number of rows.
-
-    `train` goes on from it when its centroids are the `start` of a `FitConfig`.
-    """
-
-    centroids: np.ndarray
-    weights: np.ndarray  # of the rows behind each centroid
-
-
 def source_for(
     input_format: InputFormat,
     matrix: Matrix,
@@ -37,8 +26,8 @@ def source_for(
     metric = input_format.metric
     method = checked_method(config, metric)
     if method.streams:
-        most_held = method.sample_size(metric, config) if method.sample_size else None
-        return open_source(input_format, matrix, weights, pool, most_held)
+        max_held = method.sample_size(metric, config) if method.sample_size else None
+        return open_source(input_format, matrix, weights, pool, max_held)
     if matrix.lazy:
         usable = [name for name in methods_for(metric) if METHODS[name].streams]
         raise ValueError(
@@ -48,16 +37,17 @@ def source_for(
     return hold(input_format, matrix, weights, pool)
 
 
-def train(source: Source, config: FitConfig) -> TrainingState:
-    """Run the method of `config` on the rows of `source`, under its metric.
+def has_few_rows(source: Source, size: int) -> TypeGuard[TrainingSet]:
+    """Whether each distinct row can be a centroid of its own."""
+    return isinstance(source, TrainingSet) and source.n_rows <= size
 
-    The cells are taken to weigh the same. Their true weights are known once `finalize` has run.
-    """
+
+def train(source: Source, config: FitConfig) -> np.ndarray:
+    """The centroids that the method of `config` finds for the rows of `source`."""
     method = checked_method(config, source.metric)
-    if isinstance(source, TrainingSet) and source.n_rows <= config.size:
-        return TrainingState(source.metric.points(source.rows), source.counts)
-    centroids = method.design(source, config)
-    return TrainingState(centroids, np.full(len(centroids), source.weight / len(centroids)))
+    if has_few_rows(source, config.size):
+        return source.encoding.points(source.rows)
+    return method.design(source, config)
 
 
 def medoid_results(

@@ -7,20 +7,19 @@ children of its own node. A level takes O(N k D) time for a branching of k.
 import numpy as np
 
 from softvq._core.rows.cells import Cells
-from softvq._core.search.bit_scorers import HammingScorer
-from softvq._core.search.nearest import nearest_listed
 from softvq._data.block import Block
 from softvq._data.source import TrainingSet
+from softvq._encodings.centers import Codevectors
 from softvq._methods.annealed_lloyd import Annealing, Tuning
 from softvq._methods.config import Monitor
 from softvq._methods.relocate import Relocation
 from softvq._utils.progress import Progress
 
-PASSES = 36
+LEVEL_PASSES = 36
 MAX_SIBLINGS = 20  # all are tried as the partner of a merge
 # Few siblings can start harder than a flat codebook, and overshoot sooner.
-TUNING = Tuning(
-    hardness=0.7,
+SIBLINGS = Tuning(
+    hardness=(0.7, 1),
     momentum=0.3,
     handicap=(4.5, 0.4),
     plain_passes=3,
@@ -31,14 +30,19 @@ TUNING = Tuning(
         neighbours=MAX_SIBLINGS,
         even_cells=True,
         hub_power=0,
-        most_extra_passes=0,
+        max_extra_passes=0,
     ),
 )
 BATCH_VALUES = 2**22  # of the centroids that are designed together
 
 
 def grow(
-    data: TrainingSet, branching: int, depth: int, rng: "np.random.Generator", progress: Progress
+    data: TrainingSet,
+    branching: int,
+    depth: int,
+    rng: "np.random.Generator",
+    progress: Progress,
+    tuning: Tuning = SIBLINGS,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The codevector and the parent of each node but the root, 0, in breadth-first order."""
     codes, parents = [], []
@@ -52,7 +56,9 @@ def grow(
             span = slice(starts[at], starts[min(at + batch, len(nodes))])
             ids = members[span]
             block = Block(data.metric, data.take(ids), data.counts[ids], data.pool)
-            children, families, labels[span] = _branch(block, counts[at : at + batch], branching)
+            children, families, labels[span] = _branch(
+                block, counts[at : at + batch], branching, tuning
+            )
             labels[span] += made - first_made
             made += len(children)
             codes.append(children)
@@ -69,7 +75,7 @@ def grow(
 
 
 def _branch(
-    block: Block, counts: np.ndarray, branching: int
+    block: Block, counts: np.ndarray, branching: int, tuning: Tuning
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The children of nodes with these runs of distinct rows; how many each has; rows' labels."""
     metric, pool = block.metric, block.pool
@@ -81,24 +87,24 @@ def _branch(
     by_parent, size = Cells(row_parent, len(counts), pool), len(parent)
 
     def assign(codes: np.ndarray) -> np.ndarray:
-        return nearest_listed(HammingScorer(codes), block.view, by_parent, siblings, pool).ravel()
+        return block.nearest_listed(Codevectors(codes), by_parent, siblings)[0].ravel()
 
     # The rows are in random order, so each node's first are a random start.
     codes = block.rows[by_parent.starts[parent] + np.arange(size) - eldest[parent]]
     if (counts > branching).any():
-        start: np.ndarray = metric.points(codes).astype(metric.centroid_dtype)
+        start: np.ndarray = block.encoding.points(codes).astype(block.encoding.centroid_dtype)
         annealing = Annealing(
             metric,
             start,
             lambda _: siblings[parent],
-            PASSES,
-            TUNING,
+            LEVEL_PASSES,
+            tuning,
             Monitor(),
             pool,
             parent.astype(np.int32),
         )
-        annealing.run(block, assign(codes), PASSES)
-        codes = metric.codevectors(annealing.centroids(), pool)
+        annealing.run(block, assign(codes), LEVEL_PASSES)
+        codes = block.encoding.codevectors(annealing.centroids(), pool)
     while True:  # a child without rows takes the worst-served row of its node
         labels = assign(codes)
         unused = np.flatnonzero(np.bincount(labels, minlength=size) == 0)

@@ -1,1 +1,1 @@
-"""One file a metric: how it prepares rows, scores them, and finds a cell's centroid."""
+"""The maths of each distance: its centroid rule, and how scores become distances."""

@@ -187,3 +187,9 @@ def test_a_loaded_tree_encodes_decodes_and_saves_as_a_codebook_does(tmp_path):
     np.testing.assert_array_equal(loaded.encode(rows), tree.labels_)
     np.testing.assert_array_equal(loaded.decode(tree.labels_), tree.cluster_centers_[tree.labels_])
     assert loaded.metadata == {"camera": "left"}
+
+
+def test_single_rows_descend_as_many_do(rng):
+    X = rng.random((400, 64)) < 0.5
+    tree = VocabularyTree(3, 3).fit(X)
+    assert [tree.predict(row[None])[0] for row in X] == tree.labels_.tolist()

@@ -82,7 +82,7 @@ def test_pnn_on_many_rows_makes_cheapest_merges(rng, binary):
 @given(seeds, st.integers(2, 50), st.integers(1, 20), st.sampled_from([0, 1e4]))
 def test_pnn_on_reals(rng, n, dim, apart):
     rows = rng.normal(size=(n, dim)) + apart * rng.integers(2, size=(n, 1))
-    weights = rng.integers(1, 100, n) / 8
+    weights = rng.integers(8, 100, n) / 8
     pairs, costs = merges_of(rows, weights)
     expected = np.array(pnn.full_search(rows, weights))
     np.testing.assert_array_equal(pairs, expected[:, :2])

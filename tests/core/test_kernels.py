@@ -16,9 +16,13 @@ from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._core.search import nearest as search
 from softvq._core.search.bit_scorers import SoftScorer
 from softvq._core.search.lookup_scorer import LookupScorer
-from softvq._metrics.base import Centroids
-from softvq._metrics.euclidean import Euclidean
-from softvq._metrics.hamming import Hamming, unpack
+from softvq._core.search.real_scorer import EuclideanScorer
+from softvq._encodings.bits import Bits, unpack
+from softvq._encodings.centers import Codevectors
+from softvq._encodings.reals import Reals
+from softvq._metrics.hamming import Hamming
+from softvq._search.routes import Form
+from softvq._search.searcher import Searcher
 
 pytestmark = pytest.mark.usefixtures("isa")
 
@@ -28,7 +32,7 @@ row_counts = st.one_of(st.integers(1, 70), st.integers(120, 200))
 sizes = st.one_of(st.integers(1, 40), st.integers(90, 300))
 densities = st.sampled_from([0.02, 0.5, 0.98])
 threads = st.integers(1, 3)
-PATHS = ["popcount", "bytes", "sliced"]
+FORMS = [Form.POPCOUNT, Form.UNPACKED, Form.SLICED]
 
 
 def words(bits):
@@ -50,29 +54,29 @@ def assert_best(found, table, k):
     np.testing.assert_allclose(found[1], np.take_along_axis(table, order, 1), rtol=1e-13)
 
 
-@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("form", FORMS)
 @given(seeds, widths, row_counts, sizes, densities, st.sampled_from([1, 2, 3, 10, 48]), threads)
-def test_binary_search(path, rng, dim, n, size, density, k, n_threads):
+def test_binary_search(form, rng, dim, n, size, density, k, n_threads):
     rows, codes = (
         rng.random((n, dim)) < density,
         rng.random((size, dim)) < rng.choice([density, 0.5]),
     )
-    metric, k = Hamming(dim), min(k, size)
+    encoding, k = Bits(dim), min(k, size)
     with ThreadPool(n_threads) as pool:
-        scorer = metric.codevector_scorer(words(codes), path, pool)
-        found = search.nearest(scorer, metric.view(words(rows)), pool, k, True)
+        scorer = Searcher(Hamming(encoding), Codevectors(words(codes))).form(form, pool)
+        found = search.nearest(scorer, encoding.view(words(rows)), pool, k, True)
     assert_best(found, squares(rows, codes), k)
 
 
-@pytest.mark.parametrize("path", PATHS)
+@pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize(("dim", "size"), [(256, 3), (70_000, 150), (24, 70_000), (2**20, 9)])
-def test_extremes_overflow_nothing(rng, path, dim, size):
+def test_extremes_overflow_nothing(rng, form, dim, size):
     codes, rows = (rng.integers(2, size=(n, dim), dtype=bool) for n in (size, 3))
     codes[0], codes[1], rows[0], rows[1], rows[2] = False, True, False, True, codes[-1]
-    metric, pool, k = Hamming(dim), ThreadPool(1), min(size, 100)
-    scorer = metric.codevector_scorer(words(codes), path, pool)
+    encoding, pool, k = Bits(dim), ThreadPool(1), min(size, 100)
+    scorer = Searcher(Hamming(encoding), Codevectors(words(codes))).form(form, pool)
     table = (rows[:, None] != codes).sum(axis=2)
-    assert_best(search.nearest(scorer, metric.view(words(rows)), pool, k, True), table, k)
+    assert_best(search.nearest(scorer, encoding.view(words(rows)), pool, k, True), table, k)
 
 
 @pytest.mark.parametrize("sparse", [False, True])
@@ -82,7 +86,7 @@ def test_soft_search_is_exact(sparse, rng, dim, n, size, density, spread, measur
     centroids = (rng.random(dim) + spread * rng.normal(size=(size, dim))).clip(0, 1)
     pool = ThreadPool(1)
     scorer = SoftScorer(centroids, pool, exact=True, sparse=sparse)
-    labels, found = search.nearest(scorer, Hamming(dim).view(words(rows)), pool, 1, measure)
+    labels, found = search.nearest(scorer, Bits(dim).view(words(rows)), pool, 1, measure)
     table = squares(rows, centroids)
     np.testing.assert_allclose(np.take_along_axis(table, labels, 1)[:, 0], table.min(1), atol=1e-6)
     if measure:
@@ -97,9 +101,9 @@ def test_listed_search_with_rounded_centroids(sparse, rng, dim, n, size, density
     lists = rng.integers(size, size=(size, rng.integers(1, size + 1)), dtype=np.int32)
     handicaps = rng.random(size)
     with ThreadPool(n_threads) as pool:
-        cells, view = Cells(cell, size, pool), Hamming(dim).view(words(rows))
+        cells, view = Cells(cell, size, pool), Bits(dim).view(words(rows))
         scorer = SoftScorer(centroids, pool, sparse=sparse)
-        labels = search.nearest_listed(scorer, view, cells, lists, pool, handicaps=handicaps)
+        labels, _ = search.nearest_listed(scorer, view, cells, lists, pool, handicaps=handicaps)
     listed = np.take_along_axis(rounded_scores(rows, centroids), lists[cell], 1)
     listed[:, 0] += (127 * handicaps).astype(int)[cell]
     np.testing.assert_array_equal(labels[:, 0], lists[cell, listed.argmin(1)][cells.order])
@@ -115,11 +119,12 @@ def test_listed_search_with_shares(isa, tables, rng, dim, n, size, density, n_th
     lists = rng.integers(size, size=(size, rng.integers(1, size + 1)), dtype=np.int32)
     handicaps, padded = rng.random(size), np.pad(shares.astype("u1"), ((0, 0), (0, -dim % 32)))
     with ThreadPool(n_threads) as pool:
-        cells, view = Cells(cell, size, pool), Hamming(dim).view(words(rows))
+        cells, view = Cells(cell, size, pool), Bits(dim).view(words(rows))
         scorer = LookupScorer(padded, pool) if tables else SoftScorer(padded, pool, dim)
-        labels = search.nearest_listed(scorer, view, cells, lists, pool, handicaps=handicaps)
+        labels, _ = search.nearest_listed(scorer, view, cells, lists, pool, handicaps=handicaps)
         several = search.nearest(scorer, view, pool, min(size, 6), True)
-        own = search.distances_to_own(scorer, view, cells, pool)
+        itself = np.arange(size, dtype=np.int32)[:, None]
+        own = search.nearest_listed(scorer, view, cells, itself, pool, measure=True)[1].ravel()
     scores = rows @ (7 - shares).T + ((shares**2).sum(1) + 14) // 28
     assert_best(several, scores / 7, min(size, 6))
     np.testing.assert_allclose(own, scores[np.arange(n), cell][cells.order] / 7)
@@ -132,7 +137,7 @@ def test_the_widest_rows_with_tables_overflow_nothing(isa):
     if isa == "portable":
         pytest.skip("the portable table has no look-up kernel")
     rows, pool = np.array([[True], [False]]).repeat(4096, axis=1), ThreadPool(1)
-    scorer, view = LookupScorer(np.zeros((3, 4096), "u1"), pool), Hamming(4096).view(words(rows))
+    scorer, view = LookupScorer(np.zeros((3, 4096), "u1"), pool), Bits(4096).view(words(rows))
     assert search.nearest(scorer, view, pool, 1, True)[1].tolist() == [[4096], [0]]
 
 
@@ -142,9 +147,7 @@ def test_a_pass_over_short_rows(binary, rng, dim, n, size, weighted, n_threads):
     rows, centroids = rng.random((n, dim)) < 0.5, rng.uniform(-1, 2, (size, dim)).clip(0, 1)
     weights = rng.integers(9, size=n) / 4 if weighted else None
     with ThreadPool(n_threads) as pool:
-        totals, found = sa_short.step(
-            Hamming(dim).view(words(rows), weights), centroids, binary, pool
-        )
+        totals, found = sa_short.step(Bits(dim).view(words(rows), weights), centroids, binary, pool)
     labels = rounded_scores(rows, centroids.round() if binary else centroids).argmin(1)
     members = (labels == np.arange(size)[:, None]) * (weights if weighted else 1.0)
     np.testing.assert_array_equal(totals, members.sum(1))
@@ -156,7 +159,7 @@ def test_short_rows_at_the_ends_of_the_range_on_threads():
     for values in ([0], [1], [0.0019, 0], [1, 0.9981], [0.99, 0.998, 0.994]):
         centroids = np.repeat(np.array(values, float)[:, None], 16, axis=1)
         with ThreadPool(3) as pool:
-            totals = sa_short.step(Hamming(16).view(words(rows)), centroids, False, pool)[0]
+            totals = sa_short.step(Bits(16).view(words(rows)), centroids, False, pool)[0]
         labels = rounded_scores(rows, centroids).argmin(1)
         np.testing.assert_array_equal(totals, np.bincount(labels, minlength=len(values)))
 
@@ -181,23 +184,21 @@ def test_real_search(dtype, rng, dim, n, size, apart, scale, k, n_threads):
         ) * scale
 
     rows, centroids, k = points(n).astype(dtype), points(size), min(k, size)
-    metric, table = Euclidean(dim, np.dtype(dtype)), distances(rows, centroids)
+    encoding, table = Reals(dim, np.dtype(dtype)), distances(rows, centroids)
     with ThreadPool(n_threads) as pool:
-        scorer = metric.scorer(Centroids(centroids), rows, pool)
-        assert_best(search.nearest(scorer, metric.view(rows), pool, k, True), table, k)
-        labels = search.nearest(scorer, metric.view(rows), pool)[0]
+        scorer = EuclideanScorer(centroids, pool)
+        assert_best(search.nearest(scorer, encoding.view(rows), pool, k, True), table, k)
+        labels = search.nearest(scorer, encoding.view(rows), pool)[0]
         np.testing.assert_array_equal(labels[:, 0], table.argmin(1))
-        np.testing.assert_allclose(search.all_distances(scorer, metric.view(rows), pool), table)
+        np.testing.assert_allclose(search.all_distances(scorer, encoding.view(rows), pool), table)
 
 
 def test_real_rows_far_outside_the_codebook(rng):
     centroids = rng.normal(size=(50, 4)) * 1e-30
     centroids[7] = 1e-25
     rows = rng.normal(size=(40, 4)) * 10.0 ** rng.integers(-32, 90, (40, 1))
-    metric, pool = Euclidean(4, rows.dtype), ThreadPool(1)
-    labels = search.nearest(
-        metric.scorer(Centroids(centroids), rows, pool), metric.view(rows), pool
-    )[0]
+    encoding, pool = Reals(4, rows.dtype), ThreadPool(1)
+    labels = search.nearest(EuclideanScorer(centroids, pool), encoding.view(rows), pool)[0]
     np.testing.assert_array_equal(labels[:, 0], distances(rows, centroids).argmin(1))
 
 
@@ -212,10 +213,10 @@ def test_sums_of_bits(rng, dim, n, size, density, kind, n_threads):
     ][kind]
     members = (labels == np.arange(size)[:, None]) * (np.ones(n) if weights is None else weights)
     with ThreadPool(n_threads) as pool:
-        view, cells = Hamming(dim).view(words(rows), weights), Cells(labels, size, pool)
+        view, cells = Bits(dim).view(words(rows), weights), Cells(labels, size, pool)
         if n % 2:  # the same rows, read through an index
             order = rng.permutation(n).astype(np.int32)
-            view = Hamming(dim).view(words(rows[np.argsort(order)]), weights, order)
+            view = Bits(dim).view(words(rows[np.argsort(order)]), weights, order)
         totals, found = sums.totals(view, cells, pool)
     np.testing.assert_array_equal(totals, members.sum(1))
     np.testing.assert_array_equal(found[:, :dim], members @ rows)
@@ -227,8 +228,8 @@ def test_sums_of_bits(rng, dim, n, size, density, kind, n_threads):
 def test_means_and_errors(rng, dim, n, kind):
     rows = rng.random((n, dim)) < 0.5 if kind == "bits" else rng.normal(size=(n, dim)).astype(kind)
     weights, labels = rng.integers(1, 9, n) / 2, rng.integers(3, size=n, dtype=np.int32)
-    metric = Hamming(dim) if kind == "bits" else Euclidean(dim, rows.dtype)
-    view, pool = metric.view(words(rows) if kind == "bits" else rows, weights), ThreadPool(1)
+    encoding = Bits(dim) if kind == "bits" else Reals(dim, rows.dtype)
+    view, pool = encoding.view(words(rows) if kind == "bits" else rows, weights), ThreadPool(1)
     errors = np.zeros(3)
     means = sums.means(view, Cells(labels, 3, pool), pool, errors)[1]
     for j in np.unique(labels):
@@ -242,8 +243,8 @@ def test_collapse(rng, dim, n, n_threads):
     rows = words(rng.random((rng.integers(1, n + 1), dim)) < 0.5)
     rows, weights = rows[rng.integers(len(rows), size=n)], rng.integers(1, 5, n) * 1.0
     with ThreadPool(n_threads) as pool:
-        distinct, totals, inverse = collapse(Hamming(dim).view(rows, weights), pool)
-        shuffled = collapse(Hamming(dim).view(rng.permutation(rows)), pool)[0]
+        distinct, totals, inverse = collapse(Bits(dim).view(rows, weights), pool)
+        shuffled = collapse(Bits(dim).view(rng.permutation(rows)), pool)[0]
     np.testing.assert_array_equal(distinct.view(np.uint32)[inverse], rows)
     np.testing.assert_array_equal(totals, np.bincount(inverse, weights))
     np.testing.assert_array_equal(distinct, shuffled)

@@ -164,7 +164,9 @@ def test_listed_byte_search_with_handicaps(rng, dim, listed, handicap):
     cell_of = rng.integers(5, size=300, dtype=np.int32)
     candidates = np.array([rng.permutation(60)[:listed] for _ in range(5)], np.int32)
     cells, handicaps = Cells(cell_of, 5, ONE), np.full(5, handicap * dim, float)
-    found = nearest_listed(ByteScorer(centroids, ONE), rows, cells, candidates, ONE, 1, handicaps)
+    found, _ = nearest_listed(
+        ByteScorer(centroids, ONE), rows, cells, candidates, ONE, 1, handicaps
+    )
     lists = candidates[cell_of[cells.order]]
     table = np.take_along_axis(squared_distances(values[cells.order], centroids), lists, 1)
     table[:, 0] += handicap * dim

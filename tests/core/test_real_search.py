@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from softvq._core.rows.reals import RealRows
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._core.search.byte_filter import MIN_ROWS, bytes_may_pay
+from softvq._core.search.byte_filter import ByteFilter
 from softvq._core.search.nearest import all_distances, nearest
 from softvq._core.search.pairwise import PairwiseDistances
 from softvq._core.search.real_scorer import EuclideanScorer
@@ -17,6 +17,7 @@ pytestmark = pytest.mark.usefixtures("isa")
 
 seeds = st.integers(0, 2**32).map(np.random.default_rng)
 ONE = ThreadPool(1)
+MANY_ROWS = 1024
 KINDS = [
     *("clusters", "ties", "near ties", "far from zero", "islands", "loud column"),
     *("far rows", "far codevector", "tiny", "huge", "on codevectors", "constant"),
@@ -54,6 +55,10 @@ def problem(rng, kind, n, size, dim):
     return rows, codes
 
 
+def filtered(scorer, rows, **options):
+    return nearest(scorer, rows, ONE, shortcut=ByteFilter(scorer, ONE), **options)
+
+
 def squared_distances(rows, codes):
     rows = rows.astype(float)
     return np.stack([((rows - code) ** 2).sum(1) for code in codes], axis=1)
@@ -62,16 +67,15 @@ def squared_distances(rows, codes):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize(("size", "dim"), [(70, 141), (300, 64), (2200, 24)])
 def test_search_with_the_byte_filter_is_exact(rng, kind, size, dim):
-    rows, codes = problem(rng, kind, MIN_ROWS + 9, size, dim)
-    assert bytes_may_pay(len(rows), size, dim)
+    rows, codes = problem(rng, kind, MANY_ROWS + 9, size, dim)
     for dtype in "f4", "f8":
         scorer, view = EuclideanScorer(codes.astype(dtype), ONE), RealRows(rows.astype(dtype), dim)
         table = all_distances(scorer, view, ONE)
-        labels, found = nearest(scorer, view, ONE, measure=True)
+        labels, found = filtered(scorer, view, measure=True)
         np.testing.assert_array_equal(labels[:, 0], table.argmin(1))
         np.testing.assert_array_equal(found[:, 0], table.min(1))
-        fresh = EuclideanScorer(codes.astype(dtype), ONE)  # the first may have given up on bytes
-        np.testing.assert_array_equal(nearest(fresh, view, ONE)[0], labels)
+        np.testing.assert_array_equal(filtered(scorer, view)[0], labels)
+        np.testing.assert_array_equal(nearest(scorer, view, ONE)[0], labels)
 
 
 @pytest.mark.parametrize("top", [64, 127, 255])
@@ -88,14 +92,13 @@ def test_rounding_errors_that_all_point_one_way(rounded, top):
     else:
         codes[1:3, 0], codes[1, 2:], codes[2, 2:63], row[2:] = top, 0.49, 1, 1000
     assert squared_distances(row[None], codes).argmin() == 1
-    rows = RealRows(np.tile(row, (MIN_ROWS, 1)), 128)
-    assert bytes_may_pay(rows.size, *codes.shape)
-    assert (nearest(EuclideanScorer(codes, ONE), rows, ONE)[0] == 1).all()
+    rows = RealRows(np.tile(row, (MANY_ROWS, 1)), 128)
+    assert (filtered(EuclideanScorer(codes, ONE), rows)[0] == 1).all()
 
 
 @given(seeds, st.sampled_from(["f2", "f4", "u1", "i1"]), st.sampled_from([1, 7, 8, 40, 140]))
 def test_stored_type_index_and_scales_change_nothing(rng, dtype, dim):
-    n, k = rng.choice([1, 20, MIN_ROWS]), rng.choice([1, 3])
+    n, k = rng.choice([1, 20, MANY_ROWS]), rng.choice([1, 3])
     data, scales = rng.uniform(0, 127, (n, dim)).astype(dtype), rng.uniform(0.9, 1.1, n)
     index = rng.integers(n, size=n, dtype=np.int32)
     codes, wide = rng.uniform(0, 127, (80, dim)).astype("f4"), (data * scales[:, None])[index]
@@ -104,17 +107,20 @@ def test_stored_type_index_and_scales_change_nothing(rng, dtype, dim):
     )
     plain = nearest(EuclideanScorer(codes.astype(float), ONE), RealRows(wide, dim), ONE, k, True)
     np.testing.assert_array_equal(ours, plain)
+    best = filtered(EuclideanScorer(codes, ONE), RealRows(data, dim, None, index, scales))[0]
+    np.testing.assert_array_equal(best, plain[0][:, :1])
     np.testing.assert_allclose(ours[1], np.sort(squared_distances(wide, codes))[:, :k], rtol=1e-13)
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, 1.01e100])
-@pytest.mark.parametrize(("n", "dim"), [(1, 2), (70, 20), (MIN_ROWS, 99)])
+@pytest.mark.parametrize(("n", "dim"), [(1, 2), (70, 20), (MANY_ROWS, 99)])
 @pytest.mark.parametrize("scale", [1e-50, 1, 1e99])
 def test_values_out_of_range_are_reported(rng, value, n, dim, scale):
     rows, codes = (part * scale for part in problem(rng, "clusters", n, 100, dim))
     scorer, pairwise = EuclideanScorer(codes, ONE), PairwiseDistances(codes, "f8", ONE)
     searches = (
         lambda: nearest(scorer, RealRows(rows, dim), ONE, largest=1e100),
+        lambda: filtered(scorer, RealRows(rows, dim), largest=1e100),
         lambda: pairwise.fill(RealRows(rows, dim), np.empty((n, 100)), ONE, largest=1e100),
     )
     for search in searches:

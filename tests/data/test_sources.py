@@ -9,6 +9,7 @@ import pytest
 from distributed import Client
 
 from benchmarks import datasets
+from benchmarks.plans import configured
 from softvq import BinaryCodebook, BinaryVQ, FloatVQ, VocabularyTree
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.matrix import Matrix
@@ -44,10 +45,12 @@ def stream(monkeypatch):
         monkeypatch.setattr("softvq._data.opening.HELD_BYTES", 0)
         monkeypatch.setattr("softvq._data.stream.BLOCK_BYTES", 50_000)
         monkeypatch.setattr("softvq._data.input_format.PIECE_BYTES", 5000)
-        monkeypatch.setattr("softvq._methods.auto.MIN_SAMPLED", 2000)
-        monkeypatch.setattr("softvq._methods.auto.ROWS_PER_CODEVECTOR", 50)
 
     return start
+
+
+def sampling(vq):
+    return configured(vq, sample_rows=2000)
 
 
 @pytest.fixture(scope="module")
@@ -71,7 +74,7 @@ def test_a_sample_is_drawn_from_the_whole_of_a_sorted_input(stream):
     book = BinaryCodebook(prototypes, packed=True)
     rows = rows[np.argsort(book.encode(rows))]
     stream()
-    vq = BinaryVQ(40, packed=True).fit(rows)
+    vq = sampling(BinaryVQ(40, packed=True)).fit(rows)
     assert vq.distortion_ == book.distortion(rows)
     np.testing.assert_array_equal(vq.labels_, vq.predict(rows))
 
@@ -81,7 +84,7 @@ def test_real_outliers_that_the_sample_missed_get_codevectors(stream, rng):
     X[[7, 30_000, 59_000]] = 1e4 * np.eye(3)
     held = FloatVQ(20).fit(X).distortion_
     stream()
-    assert FloatVQ(20).fit(X).distortion_ < 1.1 * held
+    assert sampling(FloatVQ(20)).fit(X).distortion_ < 1.1 * held
 
 
 @pytest.mark.parametrize("method", ["auto", "gla", "sa"])
@@ -90,7 +93,7 @@ def test_rows_that_the_sample_missed_become_codevectors(stream, method):
     X[[5, 50_000, 99_999], [0, 1, 2]] = True
     stream()
     with pytest.warns(UserWarning, match="only 4 distinct"):
-        assert BinaryVQ(6, method, effort=0.1).fit(X).distortion_ == 0
+        assert sampling(BinaryVQ(6, method, effort=0.1)).fit(X).distortion_ == 0
 
 
 def test_a_late_bad_row_is_named(stream):
@@ -98,7 +101,7 @@ def test_a_late_bad_row_is_named(stream):
     X[8765, 3] = 2
     stream()
     with pytest.raises(ValueError, match="row 8765, column 3"):
-        BinaryVQ(2).fit(X)
+        sampling(BinaryVQ(2)).fit(X)
 
 
 def test_totals_past_2_to_the_24_rows_and_2_to_the_31_bits():
@@ -127,9 +130,10 @@ def test_dask_gla_gives_the_same_bytes(client, kind, chunks):
 
 @pytest.mark.parametrize("sampled", [False, True])
 def test_dask_auto_gives_the_same_bytes(client, stream, sampled):
+    vq, X = BinaryVQ(30, packed=True), da.from_array(ROWS, (1100, -1))
     if sampled:
         stream()
-    vq, X = BinaryVQ(30, packed=True), da.from_array(ROWS, (1100, -1))
+        vq = sampling(vq)
     assert outcome(vq.fit(ROWS)) == outcome(vq.fit(X))
     assert isinstance(vq.predict(X), da.Array)
     np.testing.assert_array_equal(vq.predict(X).compute(), vq.predict(ROWS))
@@ -205,7 +209,8 @@ def test_sampling_has_no_cliff(stream, rng, copies):
     X = 20 * rng.normal(size=(30, 8))[rng.integers(30, size=2001)] + rng.normal(size=(2001, 8))
     weights = np.append(1e5, np.ones(2000))
     stream()
-    whole = FloatVQ(31).fit(X[:2000], sample_weight=weights[:2000]).inertia_
+    vq = sampling(FloatVQ(31))
+    whole = vq.fit(X[:2000], sample_weight=weights[:2000]).inertia_
     if copies:
         X, weights = X.repeat(weights.astype(int), axis=0), None
-    assert FloatVQ(31).fit(X, sample_weight=weights).inertia_ == pytest.approx(whole, rel=0.01)
+    assert vq.fit(X, sample_weight=weights).inertia_ == pytest.approx(whole, rel=0.01)

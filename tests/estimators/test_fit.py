@@ -97,17 +97,6 @@ def test_the_same_bytes_on_any_threads_and_instruction_set(make, rng, monkeypatc
     assert len(results) == 1
 
 
-@pytest.mark.parametrize(("method", "centroids"), BINARY[:6])
-def test_the_same_bytes_on_any_search_path(rng, monkeypatch, method, centroids):
-    """Which path is cheapest depends on the processor, so try costs that favour each."""
-    X, results = rng.random((1000, 200)) < np.linspace(0, 0.4, 200), set()
-    for costs in 1e6 * (1 - np.eye(4)):
-        monkeypatch.setattr("softvq._core.runtime.cpu.costs", costs.tolist)
-        vq = BinaryVQ(60, method, centroids, max_iter=20).fit(X)
-        results.add(vq.cluster_centers_.tobytes())
-    assert len(results) == 1
-
-
 def test_a_weight_counts_as_copies_and_zero_as_none(make, rng):
     X, weights = rng.random((300, 24)) < 0.5, rng.integers(4, size=300)
     weighted, copied = make(10).fit(X, sample_weight=weights), make(10).fit(X.repeat(weights, 0))

@@ -1,6 +1,5 @@
 """`partial_fit`, and fits without labels."""
 
-import copy
 import pickle
 
 import dask.array as da
@@ -12,8 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import datasets
+from benchmarks.plans import configured
 from softvq import BinaryCodebook, BinaryVQ, FloatCodebook, FloatVQ
-from softvq._methods import minibatch
+from softvq._methods.minibatch import BatchPlan
 
 KINDS = {
     "bits": lambda size, **more: BinaryVQ(size, **more),
@@ -130,15 +130,15 @@ def test_a_batch_from_few_clusters_does_not_merge_the_others_of_a_bit_codebook(r
 
 
 @each_kind
-def test_lists_of_neighbours_serve_nearly_as_well_as_full_searches(kind, monkeypatch):
+def test_lists_of_neighbours_serve_nearly_as_well_as_full_searches(kind):
     X = overlapping(kind, 12_000)
-    first, listed = KINDS[kind](256).fit(X[:9000]), []
-    search = minibatch.nearest_few_listed
-    monkeypatch.setattr(minibatch, "nearest_few_listed", lambda *a: listed.append(1) or search(*a))
-    quick = copy.deepcopy(first).partial_fit(X[9000:]).codebook_.distortion(X)
-    monkeypatch.setattr(minibatch, "MIN_FOR_LISTS", 257)
-    assert listed
-    assert quick < 1.003 * first.partial_fit(X[9000:]).codebook_.distortion(X)
+
+    def distortion(plan):
+        vq = configured(KINDS[kind](256), batch_plan=plan).fit(X[:9000])
+        return vq.partial_fit(X[9000:]).codebook_.distortion(X)
+
+    searched = distortion(BatchPlan(min_size_to_list=257))
+    assert searched != distortion(BatchPlan()) < 1.003 * searched
 
 
 @each_kind
@@ -198,16 +198,13 @@ def test_the_same_bytes_after_pickling_and_on_any_machine(kind, isa, monkeypatch
 
 
 @pytest.mark.parametrize("kind", ["bits", "reals"])
-def test_batches_in_other_containers(kind, monkeypatch):
+def test_batches_in_other_containers(kind):
     X = overlapping(kind, 6000)
     expected = learn(KINDS[kind](8), np.split(X, 2)).cluster_centers_
     for convert in (da.from_array, scipy.sparse.csr_array, pd.DataFrame):
         vq = learn(KINDS[kind](8), map(convert, np.split(X, 2)))
         np.testing.assert_allclose(vq.cluster_centers_ * 1.0, expected * 1.0, atol=1e-6)
-    monkeypatch.setattr("softvq._methods.auto.MIN_SAMPLED", 1000)
-    monkeypatch.setattr("softvq._methods.auto.ROWS_PER_CODEVECTOR", 50)
-    sampled = learn(KINDS[kind](8), np.split(X, 2))
-    monkeypatch.undo()
+    sampled = learn(configured(KINDS[kind](8), sample_rows=1000), np.split(X, 2))
     assert excess(sampled, kind, X) < 0.02
 
 
@@ -235,22 +232,19 @@ def test_codevectors_stay_different_and_never_get_fewer(seed, kind, size, dim):
         before = vq.n_clusters_
 
 
-def test_each_addition_to_running_means_helps(monkeypatch):
+def test_each_addition_to_running_means_helps():
     X = datasets.embeddings(10_000, 128) > 0
     *earlier, last = np.split(X, 10)
 
     def figures(**changes):
-        with monkeypatch.context() as patch:
-            for name, value in changes.items():
-                patch.setattr(minibatch, name, value)
-            vq = learn(BinaryVQ(200), earlier)
-            before, after = vq.codebook_, vq.partial_fit(last).codebook_
+        vq = learn(configured(BinaryVQ(200), batch_plan=BatchPlan(**changes)), earlier)
+        before, after = vq.codebook_, vq.partial_fit(last).codebook_
         return after.distortion(X), moved(before, after, X)
 
     error, moves = figures()
-    assert figures(MAX_PULL=1)[0] > 1.001 * error
-    assert figures(FADING=0)[0] > 1.001 * error
-    assert figures(CLEAR_GAIN=0)[1] > 1.2 * moves
+    assert figures(max_pull=1)[0] > 1.001 * error
+    assert figures(fading=0)[0] > 1.001 * error
+    assert figures(clear_gain=0)[1] > 1.2 * moves
 
 
 @pytest.mark.parametrize(

@@ -7,23 +7,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import fingerprints
+from benchmarks.plans import configured, fit_changed
 from benchmarks.reference import pam
 from softvq import BinaryCodebook, BinaryVQ
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data import stream
 from softvq._data.source import TrainingSet
-from softvq._methods import default, medoids
+from softvq._encodings.centers import Codevectors
+from softvq._methods import medoids
 from softvq._methods.swaps import Swapper
-from softvq._metrics.base import Codevectors
 from softvq._metrics.catalogue import BIT_METRICS
 
 PACKED = fingerprints.generated(3000, 256)
 pytestmark = pytest.mark.parametrize("metric", ["hamming", "jaccard"])
 
 
-def fit(metric, X=PACKED, size=24, weights=None, **settings):
+def fit(metric, X=PACKED, size=24, weights=None, sample_rows=None, **settings):
     vq = BinaryVQ(size, packed=True, metric=metric, centroids="medoid", **settings)
-    return vq.fit(X, sample_weight=weights)
+    return configured(vq, sample_rows=sample_rows).fit(X, sample_weight=weights)
 
 
 def held(metric, rows, weights=None):
@@ -77,15 +78,21 @@ def test_as_good_as_pam(metric, size):
     assert fit(metric, PACKED[:800], size).inertia_ <= 1.005 * error
 
 
-def test_swaps_and_central_candidates_gain(metric, monkeypatch):
-    monkeypatch.setattr(medoids, "MIN_OFFERS", 0)
-    monkeypatch.setattr(medoids, "MAX_EACH", 8)
-    whole = fit(metric).distortion_
-    with monkeypatch.context() as patch:
-        patch.setattr(medoids, "central_first", lambda data, free: np.arange(data.n_rows))
-        assert whole < 0.995 * fit(metric).distortion_
-    monkeypatch.setattr(Swapper, "offer", lambda self, candidates: np.zeros(len(candidates)))
-    assert whole < 0.999 * fit(metric).distortion_
+def test_swaps_gain(metric):
+    vq = BinaryVQ(24, packed=True, metric=metric, centroids="medoid")
+    assert vq.fit(PACKED).distortion_ < 0.999 * fit_changed(vq, PACKED, medoid_offers=0).distortion_
+
+
+def test_central_rows_are_the_better_candidates(metric):
+    data, _ = held(metric, PACKED)
+    free = BinaryVQ(24, packed=True, metric=metric).fit(PACKED).cluster_centers_.view(np.uint32)
+
+    def error(candidates):
+        swapper = Swapper(data, data.take(candidates[:24]))
+        swapper.offer(candidates[24:200])
+        return data.error(Codevectors(swapper.codevectors))
+
+    assert error(medoids.central_first(data, free)) < 0.995 * error(np.arange(data.n_rows))
 
 
 @pytest.mark.parametrize("where", ["held", "streamed", "dask"])
@@ -93,11 +100,12 @@ def test_swaps_and_central_candidates_gain(metric, monkeypatch):
 def test_indices_name_the_first_equal_row_with_weight(metric, monkeypatch, where, compute_labels):
     X = np.tile(PACKED[:900], (3, 1))
     weights = np.random.default_rng(0).integers(3, size=len(X))
-    if where != "held":
-        monkeypatch.setattr(default.auto, "sample_size", lambda metric, config: 400)
-        monkeypatch.setattr(stream, "BLOCK_BYTES", 2**14)
+    monkeypatch.setattr(stream, "BLOCK_BYTES", 2**14)
+    sample_rows = None if where == "held" else 400
     given_rows = da.from_array(X, (500, -1)) if where == "dask" else X
-    vq = fit(metric, given_rows, weights=weights, compute_labels=compute_labels)
+    vq = fit(
+        metric, given_rows, weights=weights, sample_rows=sample_rows, compute_labels=compute_labels
+    )
     matches = (vq.cluster_centers_[:, None] == X).all(axis=2) & (weights > 0)
     assert matches.any(axis=1).all()
     np.testing.assert_array_equal(vq.medoid_indices_, matches.argmax(axis=1))

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import datasets
+from benchmarks.plans import configured
 from benchmarks.reference.search import distances
 from softvq import BinaryVQ, FloatVQ, cpu_features
 from softvq._core.design.trial_cuts import try_cuts
@@ -16,19 +17,17 @@ from softvq._core.rows import sums
 from softvq._core.rows.cells import Cells
 from softvq._core.rows.reals import RealRows
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._core.search.nearest import nearest
-from softvq._methods import auto_reals
-from softvq._metrics.base import Centroids
+from softvq._encodings.centers import Centroids
+from softvq._encodings.reals import Reals
+from softvq._encodings.sparse import SparseReals
 from softvq._metrics.euclidean import Euclidean
-from softvq._metrics.sparse import SparseMetric
+from softvq._search.searcher import Searcher
 
 ROWS = datasets.embeddings(40_000, 64)
 
 
-def on_floats(monkeypatch, size, X):
-    with monkeypatch.context() as patch:
-        patch.setattr(auto_reals, "MIN_VALUES", np.inf)
-        return FloatVQ(size).fit(X)
+def on_floats(size, X):
+    return configured(FloatVQ(size), may_round=False).fit(X)
 
 
 def peak_bytes(call):
@@ -39,14 +38,14 @@ def peak_bytes(call):
     return peak
 
 
-def test_bytes_cost_no_error(monkeypatch):
-    rounded, plain = FloatVQ(100).fit(ROWS), on_floats(monkeypatch, 100, ROWS)
+def test_bytes_cost_no_error():
+    rounded, plain = FloatVQ(100).fit(ROWS), on_floats(100, ROWS)
     assert not np.array_equal(rounded.cluster_centers_, plain.cluster_centers_)
     assert rounded.distortion_ < 1.003 * plain.distortion_
 
 
 @pytest.mark.parametrize("kind", ["outlier", "islands", "loud column", "tight clusters"])
-def test_bytes_give_way_where_they_are_too_rough(monkeypatch, kind):
+def test_bytes_give_way_where_they_are_too_rough(kind):
     X = ROWS.copy()
     if kind == "outlier":
         X[7] *= 1e4
@@ -57,7 +56,7 @@ def test_bytes_give_way_where_they_are_too_rough(monkeypatch, kind):
     else:
         X = 1e-3 * X + X[np.arange(len(X)) % 20]
     vq = FloatVQ(20, track_history=True).fit(X)
-    assert vq.distortion_ < 1.01 * on_floats(monkeypatch, 20, X).distortion_
+    assert vq.distortion_ < 1.01 * on_floats(20, X).distortion_
     assert len(vq.history_) == vq.n_iter_
 
 
@@ -124,12 +123,12 @@ def test_the_loops_over_sparse_rows(isa, seed, dim, n, size):
     rng, pool = np.random.default_rng(seed), ThreadPool(1)
     X = rng.normal(size=(n, dim)) * (rng.random((n, dim)) < 0.3)
     X[0, 0], weights = 1, rng.integers(1, 5, n) * 1.0
-    metric = SparseMetric.of(Euclidean(dim, X.dtype), scipy.sparse.csr_array(X))
+    encoding = SparseReals.of(Reals(dim, X.dtype), scipy.sparse.csr_array(X))
     numbers = np.arange(n, dtype=np.int32)[:, None]
-    view, centroids = metric.view(numbers, weights), X[rng.integers(n, size=size)] / 2
-    found = nearest(metric.scorer(Centroids(centroids), numbers, pool), view, pool, size, True)[1]
+    view, centroids = encoding.view(numbers, weights), X[rng.integers(n, size=size)] / 2
+    found = Searcher(Euclidean(encoding), Centroids(centroids)).nearest(view, pool, size, True)[1]
     np.testing.assert_allclose(found, np.sort(distances(X, centroids)), atol=1e-6)
-    np.testing.assert_array_equal(metric.points(numbers), X)
+    np.testing.assert_array_equal(encoding.points(numbers), X)
 
     cells, results = Cells(np.zeros(n, np.int32), 1, pool), []
     for rows in (view, RealRows(X, dim, weights)):

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 
 import softvq
 from benchmarks import fingerprints
+from benchmarks.plans import configured, fit_changed
 from benchmarks.reference import jaccard
 from softvq import BinaryCodebook, BinaryVQ
 from softvq._core.design.set_medians import step
@@ -18,8 +19,8 @@ from softvq._core.rows.cells import Cells
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._core.search.nearest import nearest, nearest_listed
 from softvq._core.search.sliced_scorer import SlicedScorer
-from softvq._methods import default, set_medians
-from softvq._metrics.jaccard import Jaccard
+from softvq._encodings.bits import Bits
+from softvq._methods.set_medians import SetMedians
 
 POOL = ThreadPool(1)
 PACKED = fingerprints.generated(4000, 512)
@@ -27,7 +28,7 @@ seeds = st.integers(0, 2**32)
 
 
 def words(bits):
-    return Jaccard(bits.shape[1]).codevectors(bits.astype(float), POOL)
+    return Bits(bits.shape[1]).codevectors(bits.astype(float), POOL)
 
 
 def fit(X=PACKED, size=32, weights=None, **settings):
@@ -53,7 +54,7 @@ def test_sliced_scorer_matches_numpy(isa, seed, dim, size, density, is_jaccard):
     )
     scorer, view = (
         SlicedScorer(words(codes), POOL, jaccard=is_jaccard),
-        Jaccard(dim).view(words(rows)),
+        Bits(dim).view(words(rows)),
     )
     for k in {1, min(size, 2), min(size, 30)}:
         labels, distances = nearest(scorer, view, POOL, k, True)
@@ -67,7 +68,7 @@ def test_sliced_scorer_matches_numpy(isa, seed, dim, size, density, is_jaccard):
     listed = rng.permutation(size)[: size // 2 + 1].astype(np.int32)
     found = nearest_listed(scorer, view, Cells(np.zeros(70, np.int32), 1, POOL), listed[None], POOL)
     listed.sort()
-    np.testing.assert_array_equal(found.ravel(), listed[expected[:, listed].argmin(axis=1)])
+    np.testing.assert_array_equal(found[0].ravel(), listed[expected[:, listed].argmin(axis=1)])
 
 
 @pytest.mark.parametrize("dim", [2**15, 2**20])
@@ -108,7 +109,7 @@ def test_codebook_step_matches_its_twin(isa, seed, dim, density, weighted):
     rows, codes = (1.0 * (rng.random((n, dim)) < density) for n in (120, 7))
     weights = rng.integers(1, 50, 120) / 4 if weighted else np.ones(120)
     labels = rng.integers(6, size=120).astype(np.int32)
-    view = Jaccard(dim).view(words(rows), weights if weighted else None)
+    view = Bits(dim).view(words(rows), weights if weighted else None)
     found = step(view, Cells(labels, 7, POOL), words(codes), POOL)
     expected = jaccard.codebook_step(rows, weights, labels, codes)
     np.testing.assert_array_equal(found, words(expected))
@@ -158,28 +159,22 @@ def test_empty_rows_get_an_empty_codevector(centroids):
     assert fit(np.zeros((5, 2), np.uint8), 1, centroids=centroids).distortion_ == 0
 
 
-def test_each_stage_gains(monkeypatch):
-    hamming = fit(metric="hamming").cluster_centers_
-    start = BinaryCodebook(hamming, packed=True, metric="jaccard").distortion(PACKED)
-    whole = fit().distortion_
-    monkeypatch.setattr(set_medians, "OFFERS_EACH", 0)
-    without_swaps = fit().distortion_
-    assert whole < without_swaps - 0.001 < start - 0.005
+def distortion(X=PACKED, size=32, **changes):
+    return fit_changed(BinaryVQ(size, packed=True, metric="jaccard"), X, **changes).distortion_
 
 
-def test_short_rows_get_more_swaps(monkeypatch, rng):
+def test_each_stage_gains():
+    assert distortion() < distortion(offers=0) - 0.001 < distortion(set_medians=None) - 0.005
+
+
+def test_short_rows_get_more_swaps(rng):
     X = np.packbits(rng.random((5000, 32)) < 0.15, axis=1)
-    whole = fit(X, 64).distortion_
-    monkeypatch.setattr(set_medians, "SHORT_BITS", 0)
-    assert whole < 0.995 * fit(X, 64).distortion_
+    assert distortion(X, 64) < 0.995 * distortion(X, 64, offers=4 * 64)
 
 
-def test_lists_lose_little(monkeypatch):
-    monkeypatch.setattr(set_medians, "OFFERS_EACH", 0)
-    monkeypatch.setattr(set_medians, "_searches_in_a_fit", lambda data, size: 100)
-    searched = fit().distortion_
-    monkeypatch.setattr(set_medians, "_searches_in_a_fit", lambda data, size: 0)
-    assert searched != fit().distortion_ < searched + 0.005
+def test_lists_lose_little():
+    searched, listed = (distortion(set_medians=SetMedians(6, 0, count)) for count in (None, 12))
+    assert searched != listed < searched + 0.005
 
 
 @pytest.mark.parametrize("centroids", ["soft", "medoid"])
@@ -199,10 +194,10 @@ def test_max_iter_holds(centroids, max_iter):
 
 
 @pytest.mark.parametrize("lazy", [False, True])
-def test_rows_that_are_sampled(monkeypatch, lazy):
+def test_rows_that_are_sampled(lazy):
     held = fit(size=8).distortion_
-    monkeypatch.setattr(default.auto, "sample_size", lambda metric, config: 2000)
-    vq = fit(da.from_array(PACKED, (700, -1)) if lazy else PACKED, 8)
+    vq = configured(BinaryVQ(8, packed=True, metric="jaccard"), sample_rows=2000)
+    vq.fit(da.from_array(PACKED, (700, -1)) if lazy else PACKED)
     assert vq.distortion_ < 1.01 * held
     np.testing.assert_array_equal(np.asarray(vq.labels_), vq.predict(PACKED))
 

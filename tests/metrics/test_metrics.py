@@ -11,6 +11,7 @@ from benchmarks import datasets
 from softvq import BinaryVQ, FloatCodebook, FloatVQ, load
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.source import TrainingSet
+from softvq._encodings.reals import Directions, Reals
 from softvq._methods.catalogue import METHODS
 from softvq._methods.config import FitConfig, Monitor
 from softvq._methods.finalize import finalize
@@ -35,30 +36,30 @@ def assert_spherical(vq, X):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_every_method_obeys_the_centroid_rule(rng, method):
-    data = TrainingSet(Cosine(5, F8), rng.normal(size=(300, 5)), None, ThreadPool(1))
-    state = train(data, FitConfig(7, rng, Monitor(), method))
-    np.testing.assert_allclose(np.linalg.norm(state.centroids, axis=1), 1)
+    data = TrainingSet(Cosine(Directions(5, F8)), rng.normal(size=(300, 5)), None, ThreadPool(1))
+    centroids = train(data, FitConfig(7, rng, Monitor(), method))
+    np.testing.assert_allclose(np.linalg.norm(centroids, axis=1), 1)
 
 
-def test_training_resumes_from_its_state(rng):
-    data = TrainingSet(Euclidean(3, F8), rng.normal(size=(400, 3)), None, ThreadPool(1))
+def test_training_resumes_from_its_centroids(rng):
+    data = TrainingSet(Euclidean(Reals(3, F8)), rng.normal(size=(400, 3)), None, ThreadPool(1))
 
     def gla(passes, start):
         return train(data, FitConfig(9, rng, Monitor(max_iter=passes), "gla", start=start))
 
     start = rng.normal(size=(9, 3))
-    np.testing.assert_array_equal(
-        gla(2, gla(3, start).centroids).centroids, gla(5, start).centroids
-    )
+    np.testing.assert_array_equal(gla(2, gla(3, start)), gla(5, start))
 
 
 def test_finalising_ends_even_if_no_row_is_a_codevector():
-    class OnACircle(Euclidean):
+    class OnACircle(Reals):
         def codevectors(self, centroids, pool):
             return unit(centroids)
 
     rows = np.array([[1.0, 0], [2, 0], [0, 1]])
-    partition = finalize(TrainingSet(OnACircle(2, F8), rows, None, ThreadPool(1)), unit(rows))
+    partition = finalize(
+        TrainingSet(Euclidean(OnACircle(2, F8)), rows, None, ThreadPool(1)), unit(rows)
+    )
     assert partition.codevectors.values.tolist() == [[1, 0], [0, 1]]
 
 

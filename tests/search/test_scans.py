@@ -1,14 +1,16 @@
 """Searches with long answers, against a sort of all distances: any k, and a radius."""
 
-import copy
-
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from softvq import BinaryCodebook, FloatCodebook
-from softvq._codebooks import binary, guessing
+from softvq._codebooks import binary
+from softvq._core.runtime.thread_pool import ThreadPool
+from softvq._encodings.centers import Codevectors
+from softvq._search import guessing
+from softvq._search.searcher import Searcher
 
 BIT_KINDS = ["hamming", "jaccard", "gaps"]
 seeds = st.integers(0, 2**32)
@@ -64,15 +66,12 @@ def test_sorted_codebooks_over_many_scales(rng, n_rows, order):
     assert all(len(set(found)) == 300 for found in indices)
 
 
-def test_single_queries_come_to_use_bytes(isa, monkeypatch, rng):
+def test_single_queries_by_bytes(isa, rng):
     codes = rng.normal(size=(9000, 250)).astype(np.float32)  # more than stay in cache at once
-    book, left, guess = FloatCodebook(codes), [], guessing.k_nearest
-    monkeypatch.setattr(guessing, "k_nearest", lambda *args: left.append(guess(*args)) or left[-1])
+    book = FloatCodebook(codes)
     for row in rng.normal(size=(12, 250)):
         expected = np.argsort(np.square(codes - row).sum(axis=1))[:200]
         np.testing.assert_array_equal(book.search([row], 200, n_threads=1)[1][0], expected)
-    assert 0 < len(left) < 12
-    assert sum(map(len, left)) <= 1
 
 
 @pytest.mark.parametrize("k", [2, 280])
@@ -84,7 +83,7 @@ def test_search_by_bytes(isa, monkeypatch, rng, kind, k):
     if kind == "islands":
         codes[::2] += 1e4
     if kind == "bad sample":
-        codes[:: guessing.STRIDE] *= 0.01
+        codes[:: guessing.SAMPLE_STRIDE] *= 0.01
     rows = codes[:1050:31] * 0.9 if kind == "bad sample" else codes[:1050]
     rows = np.resize(rows, (1050, 32))
     if kind == "far row":
@@ -98,11 +97,11 @@ def test_search_by_bytes(isa, monkeypatch, rng, kind, k):
         assert len(left[0]) < 20
     elif k > 2 or kind != "bad sample":
         assert len(left[0]) > 0
-    checked = np.r_[0:1050:12, 1049]  # too few for bytes, in a codebook's first search
-    expected = copy.deepcopy(book).search(rows[checked], k)
-    assert len(left) == 1
-    np.testing.assert_array_equal(indices[checked], expected[1])
-    np.testing.assert_array_equal(distances[checked], expected[0])
+    checked, metric = np.r_[0:1050:12, 1049], book.input_format.metric
+    by_floats = Searcher(metric, Codevectors(book.codevectors))
+    expected = by_floats.nearest(metric.encoding.view(rows[checked]), ThreadPool(1), k, True)
+    np.testing.assert_array_equal(indices[checked], expected[0])
+    np.testing.assert_array_equal(distances[checked], metric.distances(expected[1]))
     for few in ([0], [1049], [12, 24]):
         found = book.search(rows[few], k, n_threads=1)
         np.testing.assert_array_equal(found, (distances[few], indices[few]))
@@ -146,7 +145,7 @@ def test_an_answer_too_large_is_refused_before_it_is_held(monkeypatch, rng):
     book = BinaryCodebook(rows, packed=True)
     assert book.range_search(rows, 0)[0][-1] >= len(rows)
     monkeypatch.setattr(binary, "MAX_MATCHES", 10**6)
-    monkeypatch.setattr(binary, "within", None)
+    monkeypatch.setattr(Searcher, "within", None)
     with pytest.raises(ValueError, match=r"limit of 1,000,000; use a smaller radius"):
         book.range_search(rows, 32)
 

@@ -4,7 +4,7 @@ from softvq._core.rows.base import Rows
 from softvq._core.rows.cells import Cells
 from softvq._core.runtime.thread_pool import ThreadPool
 
-STEPS: int
+SHARE_LEVELS: int
 
 class Targets:
     @property

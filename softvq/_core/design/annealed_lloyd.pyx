@@ -11,7 +11,7 @@ from softvq._core.runtime.thread_pool cimport Job, ThreadPool
 
 import numpy as np
 
-STEPS = SHARE_STEPS
+SHARE_LEVELS = SHARE_STEPS
 
 
 cdef class Targets(Job):
@@ -97,7 +97,8 @@ cdef class RealTargets(Targets):
 
 
 cdef class BitTargets(Targets):
-    """`means` are float32, and are overwritten. A target is held as `shares`, in `STEPS` steps
+    """`means` are float32, and are overwritten. A target is held as `shares`, in `SHARE_LEVELS`
+    steps
     from 0 to 1, and as the rounded `codevectors`. It becomes the number of the `thresholds`, in
     255ths, that it exceeds."""
 
@@ -113,7 +114,7 @@ cdef class BitTargets(Targets):
         self.held = RealRows(means, dim)
         self.codes = self.codevectors = np.empty((size, (dim + 31) // 32), np.uint32)
         self.steps = self.shares = np.empty((size, 32 * self.codes.shape[1]), np.uint8)
-        self.thresholds = np.full(STEPS, 127, np.uint8)
+        self.thresholds = np.full(SHARE_STEPS, 127, np.uint8)
 
     cdef void aim(self, Py_ssize_t j, const double* mean) noexcept nogil:
         self.held.kernels.harden(

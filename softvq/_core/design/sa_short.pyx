@@ -20,7 +20,7 @@ cdef enum:
     CELL_DOUBLES = SUMS + 1  # with its weight
     ADDING_COST = 100  # rough nanoseconds to add one worker's cell to the total
 
-MAX_BITS = SUMS
+MAX_SHORT_BITS = SUMS
 
 
 cdef class ShortPass(Job):
@@ -42,10 +42,7 @@ cdef class ShortPass(Job):
 
 
 def step(Rows rows, const double[:, ::1] centroids, bint binary, ThreadPool pool):
-    """Each cell's weight and sums. `binary` rounds the centroids first.
-
-    None if the rows are read through an index, since the kernel needs them in a run.
-    """
+    """Each cell's weight and sums. `binary` rounds the centroids first."""
     cdef Py_ssize_t size = centroids.shape[0], padded = size + SHORT_BLOCK - 1 & -SHORT_BLOCK, j
     cdef Scratch tables = Scratch(1, 2 * SHORT_TABLE * padded)
     cdef ShortPass job = ShortPass()
@@ -53,7 +50,7 @@ def step(Rows rows, const double[:, ::1] centroids, bint binary, ThreadPool pool
     cdef double cost = 2 + 1.25 * rows.kernels.hamming_cost * padded
     cdef int worker
     if rows.index != NULL:
-        return None
+        raise ValueError("the rows must be one run of memory, without an index")
     for j in range(0, size, <Py_ssize_t>SHORT_BLOCK):
         rows.kernels.short_tables(
             &centroids[j, 0], min(size - j, <Py_ssize_t>SHORT_BLOCK), rows.dim, binary,

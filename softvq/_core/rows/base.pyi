@@ -1,4 +1,10 @@
+import numpy as np
+
 class Rows:
+    @property
+    def is_indexed(self) -> bool: ...
+    @property
+    def array(self) -> np.ndarray: ...
     @property
     def size(self) -> int: ...
     @property

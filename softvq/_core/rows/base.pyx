@@ -66,6 +66,15 @@ cdef class Rows:
         self.weights = <const double*>checked_vector("weights", weights, np.float64, self.size)
         return 0
 
+    @property
+    def array(self):
+        """The matrix that the rows are read from: all of it, even if an index picks some."""
+        return self.owners[0]
+
+    @property
+    def is_indexed(self):
+        return self.index != NULL
+
     cdef double total(self, const int32_t* ids, Py_ssize_t n, double* sums) noexcept nogil:
         """Set the sums of the rows `ids`, and return their weight."""
 

@@ -1,4 +1,11 @@
-from typing import Any
+from typing import Any, NamedTuple
+
+class Costs(NamedTuple):
+    popcount_word: float
+    unpacked_word: float
+    lookup_word: float
+    set_bit: float
+    float_component: float
 
 def cpu_features() -> dict[str, Any]: ...
-def costs() -> tuple[float, float, float, float]: ...
+def costs() -> Costs: ...

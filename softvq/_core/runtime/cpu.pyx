@@ -2,6 +2,8 @@
 
 from libc.stdlib cimport getenv
 
+from collections import namedtuple
+
 
 cdef extern from "simd/kernels.h":
     const Kernels* const svq_tables[]
@@ -15,6 +17,10 @@ CAPS = {
     "avx512": ("portable", "avx2", "avx512"),
     "amx": ("portable", "avx2", "avx512", "amx"),
 }
+
+# Rough nanoseconds to compare a row with a codevector: for a word of bits, in each of three ways;
+# for a set bit; and for a real component. A kernel that a table lacks costs infinitely much.
+Costs = namedtuple("Costs", "popcount_word unpacked_word lookup_word set_bit float_component")
 
 cdef dict verdicts = {}  # table -> usable; asked lazily, since asking for AMX changes the process
 cdef dict choices = {}  # SOFTVQ_ISA -> table
@@ -61,8 +67,12 @@ def cpu_features():
 
 
 def costs():
-    """Rough nanoseconds per comparison: for a word by popcount or by bytes, for a set bit, and
-    for a word by look-ups, which is infinite where there is no such kernel."""
+    """The `Costs` of the table in use."""
     cdef const Kernels* kernels = active()
-    lookup = float("inf") if kernels.lookup_nearest == NULL else kernels.lookup_cost
-    return kernels.hamming_cost, kernels.dot_cost, kernels.sparse_cost, lookup
+    return Costs(
+        kernels.hamming_cost,
+        kernels.dot_cost,
+        float("inf") if kernels.lookup_nearest == NULL else kernels.lookup_cost,
+        kernels.sparse_cost,
+        kernels.real_cost,
+    )

@@ -43,6 +43,7 @@ from softvq._core.runtime.cpu cimport (
 from softvq._core.runtime.scratch cimport Scratch
 from softvq._core.runtime.thread_pool cimport Job, ThreadPool
 from softvq._core.search.codevectors cimport Codevectors
+from softvq._core.search.real_scorer cimport EuclideanScorer
 from softvq._core.search.scorer cimport Scorer, Shortcut, Work
 
 import numpy as np
@@ -57,34 +58,10 @@ cdef enum:
     FIRST_REST = 24
     MAX_REST = 384
 
-MIN_ROWS = 1024  # in all searches so far, that repay rounding the codebook
-MIN_ROWS_AT_ONCE = 128  # that repay setting up the workers' memory
-# The cheaper product must repay what bytes add: for each codevector, about the gain on
-# BOUND_COMPONENTS components, and for each row, the gain on ROUNDING_COMPONENTS.
-BOUND_COMPONENTS, ROUNDING_COMPONENTS = 16, 8192
-MIN_CODEVECTORS = 48  # that repay rounding each component of a row
-MAX_COMPONENTS = 2**15  # whose product fits 32 bits
+MAX_COMPONENTS = 2**15  # The product of longer vectors might not fit 32 bits.
 
 cdef double MEASURE_COST = 15, MEASURE_COMPONENT_COST = 0.13  # nanoseconds of an exact distance
 cdef double PLAIN_COST = 0.05  # nanoseconds a component, of `plain_product`
-
-
-def bytes_suit(size, dim):
-    """Whether a codebook of this shape can be searched more quickly with bytes."""
-    return (
-        size >= MIN_CODEVECTORS
-        and size * (dim - BOUND_COMPONENTS) >= ROUNDING_COMPONENTS
-        and dim <= MAX_COMPONENTS
-    )
-
-
-def bytes_may_pay(n_rows, size, dim, rows_before=0):
-    """Whether a search of this shape is worth trying with bytes."""
-    return (
-        n_rows >= MIN_ROWS_AT_ONCE
-        and rows_before + n_rows >= MIN_ROWS
-        and bytes_suit(size, dim)
-    )
 
 
 cdef inline int32_t limit_of(double distance) noexcept nogil:
@@ -130,8 +107,11 @@ cdef class ByteFilter(Shortcut):
     # search. Threads share them without a lock, since a lost update changes only the speed.
     cdef int rest, resting
 
-    def __init__(self, Codevectors codevectors not None, ThreadPool pool not None):
+    def __init__(self, EuclideanScorer scorer not None, ThreadPool pool not None):
         cdef Rounding job = Rounding()
+        cdef Codevectors codevectors = scorer.codevectors
+        if codevectors.dim > MAX_COMPONENTS:
+            raise ValueError(f"the filter takes at most {MAX_COMPONENTS} components")
         self.kernels, self.codevectors = codevectors.kernels, codevectors
         self.size, self.dim = codevectors.size, codevectors.dim
         self.padded, self.stride = self.dim + BYTE_PADDING - 1 & -BYTE_PADDING, self.dim + 63 & -64

@@ -10,7 +10,7 @@ from softvq._core.search.scorer cimport Work
 
 import numpy as np
 
-MAX_BITS = 4096  # whose scores, with the largest handicap, fit 15 bits
+MAX_LOOKUP_BITS = 4096  # whose scores, with the largest handicap, fit 15 bits
 
 
 cdef class LookupScorer(BitScorer):
@@ -23,7 +23,7 @@ cdef class LookupScorer(BitScorer):
         cdef Filling job = Filling()
         self.words = shares.shape[1] // 32
         self.prepare(shares.shape[0], 1 << PLACE_BITS)
-        if self.kernels.lookup_nearest == NULL or shares.shape[1] > MAX_BITS:
+        if self.kernels.lookup_nearest == NULL or shares.shape[1] > MAX_LOOKUP_BITS:
             raise ValueError("this instruction set, or this width, has no look-up kernel")
         self.levels, self.cost = SHARE_STEPS // 2, self.words * self.kernels.lookup_cost
         self.largest_handicap = largest_share_handicap(self.words)

@@ -1,11 +1,9 @@
-from typing import Literal, overload
-
 import numpy as np
 
 from softvq._core.rows.base import Rows
 from softvq._core.rows.cells import Cells
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._core.search.scorer import Scorer
+from softvq._core.search.scorer import Scorer, Shortcut
 
 def nearest(
     scorer: Scorer,
@@ -14,8 +12,8 @@ def nearest(
     k: int = 1,
     measure: bool = False,
     largest: float = ...,
+    shortcut: Shortcut | None = None,
 ) -> tuple[np.ndarray, np.ndarray]: ...
-@overload
 def nearest_listed(
     scorer: Scorer,
     rows: Rows,
@@ -24,17 +22,6 @@ def nearest_listed(
     pool: ThreadPool,
     k: int = 1,
     handicaps: np.ndarray | None = None,
-) -> np.ndarray: ...
-@overload
-def nearest_listed(
-    scorer: Scorer,
-    rows: Rows,
-    cells: Cells,
-    candidates: np.ndarray,
-    pool: ThreadPool,
-    k: int = 1,
-    *,
-    measure: Literal[True],
+    measure: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]: ...
 def all_distances(scorer: Scorer, rows: Rows, pool: ThreadPool) -> np.ndarray: ...
-def distances_to_own(scorer: Scorer, rows: Rows, cells: Cells, pool: ThreadPool) -> np.ndarray: ...

@@ -54,8 +54,6 @@ cdef class Search(Job):
             raise ValueError(f"k must be from 1 to {pairs:.0f}, not {k}")
         scorer.admit(rows)
         self.scorer, self.rows, self.k = scorer, rows, k
-        if k == 1 and self.cells is None:
-            self.shortcut = scorer.shortcut(rows, pool)
         if self.shortcut is not None:
             self.shortcut_room = Scratch(pool.size, self.shortcut.room)
         self.depth = depth if depth <= 2 else depth + 3 & ~3
@@ -253,13 +251,17 @@ def nearest(
     int k=1,
     bint measure=False,
     double largest=DBL_MAX,
+    Shortcut shortcut=None,
 ):
     """The k nearest codevectors of each row, and with `measure` their distances; both n x k.
 
     Raises `OutOfRangeError` if a real row has NaN or a value farther than `largest` from zero.
+    A `shortcut`, made for this scorer, is offered each tile first.
     """
     cdef Search job = Search()
-    job.largest = largest
+    if shortcut is not None and k != 1:
+        raise ValueError("a shortcut finds only the nearest")
+    job.largest, job.shortcut = largest, shortcut
     return job.launch(scorer, rows, k, measure, scorer.size, pool)
 
 
@@ -275,8 +277,8 @@ def nearest_listed(
 ):
     """The k nearest among the candidates of each row's cell, in the order of `cells.order`.
 
-    A cell's first candidate is taken to be `handicaps[cell]` farther than it is. With `measure`,
-    the result is a pair: those, and their distances.
+    A cell's first candidate is taken to be `handicaps[cell]` farther than it is. The result is
+    a pair, as that of `nearest` is.
     """
     cdef Search job = Search()
     if len(cells.order) != rows.size or candidates.shape[0] < cells.size:
@@ -288,20 +290,7 @@ def nearest_listed(
     job.largest = DBL_MAX
     job.cells, job.candidates, job.listed = cells, &candidates[0, 0], candidates.shape[1]
     job.handicaps = NULL if handicaps is None else <double*>&handicaps[0]
-    found = job.launch(scorer, rows, k, measure, job.listed, pool)
-    return found if measure else found[0]
-
-
-def distances_to_own(
-    Scorer scorer not None, Rows rows not None, Cells cells not None, ThreadPool pool not None
-):
-    """Each row's distance to the codevector of its cell, in the order of `cells.order`."""
-    cdef Search job = Search()
-    if len(cells.order) != rows.size or cells.size != scorer.size:
-        raise ValueError("the cells must hold all rows, and each needs a codevector")
-    job.largest = DBL_MAX
-    job.cells, job.candidates, job.listed = cells, &scorer.every[0], 1
-    return job.launch(scorer, rows, 1, True, 1, pool)[1].ravel()
+    return job.launch(scorer, rows, k, measure, job.listed, pool)
 
 
 cdef class Measuring(Job):

@@ -7,11 +7,9 @@ from softvq._core.rows.base cimport Rows
 from softvq._core.runtime.cpu cimport FARTHEST, LANES, Centring, RealRow, RealRowList
 from softvq._core.runtime.thread_pool cimport Job, ThreadPool
 from softvq._core.search.codevectors cimport Codevectors
-from softvq._core.search.scorer cimport Scorer, Shortcut, Work
+from softvq._core.search.scorer cimport Scorer, Work
 
 import numpy as np
-
-from softvq._core.search.byte_filter import ByteBounds, ByteFilter, bytes_may_pay, bytes_suit
 
 
 cdef extern from "simd/platform.h" nogil:
@@ -19,8 +17,6 @@ cdef extern from "simd/platform.h" nogil:
 
 
 cdef Py_ssize_t MAX_FETCHED = 4096  # bytes of a codevector; the processor sees the rest coming
-GROUP_ROWS = 16  # that the products take at once; fewer cost as much
-MIN_SCANNED = 128  # rows, in all searches so far, that repay rounding a large codebook
 
 
 cdef class EuclideanScorer(Scorer):
@@ -62,26 +58,6 @@ cdef class EuclideanScorer(Scorer):
 
     cdef int admit(self, Rows rows) except -1:
         return self.codevectors.admit(rows)
-
-    cdef Shortcut shortcut(self, Rows rows, ThreadPool pool):
-        self.rows_searched += rows.size
-        if not bytes_may_pay(rows.size, self.size, self.dim, self.rows_searched - rows.size):
-            return None
-        return self.rounded(pool)
-
-    def lower_bounds(self, Rows rows not None, ThreadPool pool not None):
-        n_groups = (rows.size + GROUP_ROWS - 1) // GROUP_ROWS
-        if n_groups < pool.size or not bytes_suit(self.size, self.dim):
-            return None  # threads share out the rows of a scan by bytes, never the codebook
-        self.rows_searched += n_groups * GROUP_ROWS
-        if self.rows_searched < MIN_SCANNED:
-            return None
-        return ByteBounds(self.rounded(pool), self)
-
-    cdef Shortcut rounded(self, ThreadPool pool):
-        if self.byte_filter is None:
-            self.byte_filter = ByteFilter(self.codevectors, pool)
-        return self.byte_filter
 
     cdef void load(self, Work* work) noexcept nogil:
         cdef RealRow row = RealRow(NULL, 1, work.type, self.dim)

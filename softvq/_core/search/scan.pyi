@@ -5,7 +5,12 @@ from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._core.search.scorer import Scorer
 
 def k_nearest(
-    scorer: Scorer, rows: Rows, indices: np.ndarray, distances: np.ndarray, pool: ThreadPool
+    scorer: Scorer,
+    rows: Rows,
+    indices: np.ndarray,
+    distances: np.ndarray,
+    pool: ThreadPool,
+    direct: bool = False,
 ) -> None: ...
 def k_nearest_within(
     bounds: Scorer,

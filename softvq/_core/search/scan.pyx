@@ -37,7 +37,6 @@ from softvq._core.search.scorer import OutOfRangeError
 cdef Py_ssize_t GROUP_HITS = 2**19  # that the lists of a group may hold, for the k nearest
 cdef Py_ssize_t MIN_STRIPED = 8192  # codevectors in a stripe; and it has at least 4 k
 cdef int MIN_GROUPED = 16  # rows: fewer leave lanes empty, or read the codebook too often
-cdef double EXACT_COST = 8, EXACT_COST_EACH = 0.15  # nanoseconds, and more for each component
 cdef int FETCHED_AHEAD = 1024  # components of the codevectors that are about to be measured
 cdef Py_ssize_t SHARED_COMPONENTS = 2**20  # of the codevectors that a group's rows find in cache
 cdef double POLL_PERIOD = 2e7  # nanoseconds of a task between two looks for Ctrl-C
@@ -68,7 +67,7 @@ cdef class Scan(Job):
     cdef Hits* lists  # [stripe][row]
     cdef Py_ssize_t n_lists, n_stripes, n_spans
     cdef int group
-    cdef bint direct  # whether the rows are so few that measuring beats scoring a tile
+    cdef bint direct  # whether every distance is measured, without scores
     cdef bint unstriped, merging, out_of_memory, out_of_range
     cdef const int64_t[::1] starts  # of each row's part of the answer
     cdef int64_t[::1] indices
@@ -89,8 +88,6 @@ cdef class Scan(Job):
             most = min(most, self.sliced.group)
         elif not scorer.by_tiles:
             raise TypeError(f"a {type(scorer).__name__} cannot scan")
-        elif scorer.spare_keys and not self.unstriped:
-            self.direct = rows.size * (EXACT_COST + EXACT_COST_EACH * rows.dim) < 32 * scorer.cost
         n_groups = (rows.size + most - 1) // most
         self.n_spans, self.n_stripes = (scorer.size + SPAN - 1) // SPAN, 1
         if self.unstriped or rows.size >= MIN_GROUPED * pool.size:
@@ -456,9 +453,16 @@ cdef class RadiusScan(Scan):
             release(hits)
 
 
-def k_nearest(Scorer scorer not None, Rows rows not None, indices, distances, ThreadPool pool):
-    """Fill the n x k arrays `indices` (int64) and `distances` (float64) as `nearest` would."""
+def k_nearest(
+    Scorer scorer not None, Rows rows not None, indices, distances, ThreadPool pool,
+    bint direct=False,
+):
+    """Fill the n x k arrays `indices` (int64) and `distances` (float64) as `nearest` would.
+
+    With `direct`, every distance between real vectors is measured, which suits a row or two.
+    """
     cdef NearestScan job = NearestScan()
+    job.direct = direct
     job.aim(scorer, rows, indices, distances)
     job.scan(scorer, rows, job.k, pool)
     if job.out_of_range:

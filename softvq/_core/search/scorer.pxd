@@ -2,7 +2,6 @@ from libc.stdint cimport int32_t, int64_t
 
 from softvq._core.rows.base cimport Rows
 from softvq._core.runtime.cpu cimport LANES, Kernels, Span
-from softvq._core.runtime.thread_pool cimport ThreadPool
 
 
 cdef struct Work:
@@ -43,7 +42,6 @@ cdef class Scorer:
 
     cdef int prepare(self, Py_ssize_t size, int64_t largest_score) except -1
     cdef int admit(self, Rows rows) except -1
-    cdef Shortcut shortcut(self, Rows rows, ThreadPool pool)
     cdef void load(self, Work* work) noexcept nogil
     cdef void score(self, Work* work, const int32_t* ids, int n) noexcept nogil
     cdef void rank(self, Work* work, const int32_t* ids, Py_ssize_t n) noexcept nogil

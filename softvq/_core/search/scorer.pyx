@@ -4,7 +4,6 @@ from libc.stdint cimport INT32_MAX, INT32_MIN, INT64_MAX, int32_t, int64_t
 
 from softvq._core.rows.base cimport Rows
 from softvq._core.runtime.cpu cimport BLOCK, LANES, active
-from softvq._core.runtime.thread_pool cimport ThreadPool
 
 import numpy as np
 
@@ -49,12 +48,6 @@ cdef class Scorer:
     cdef int admit(self, Rows rows) except -1:
         """Raise ValueError unless these are the kind and width of rows that the scorer reads."""
         return 0
-
-    cdef Shortcut shortcut(self, Rows rows, ThreadPool pool):
-        """A shortcut that is worth trying on these rows, or None."""
-
-    def lower_bounds(self, Rows rows not None, ThreadPool pool not None):
-        """A quicker scorer of lower bounds, for `scan.k_nearest_within`, or None."""
 
     cdef void load(self, Work* work) noexcept nogil:
         """Lay the rows out in the tile."""

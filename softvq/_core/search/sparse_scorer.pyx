@@ -8,23 +8,24 @@ from softvq._core.search.scorer cimport Scorer, Work
 
 import numpy as np
 
-cdef double MAX_SCORE = 2.0**30
+cdef double MAX_SCORE = 2.0**30  # No squared distance is over four times a row's squared length.
 
 
 cdef class SparseScorer(Scorer):
-    """For rows of the same matrix as `rows`. A score counts steps of `step` in squared distance."""
+    """For rows of the same matrix as `rows`. None has more than `max_squared_length`."""
 
     cdef SparseRows matrix
     cdef const double[:, ::1] columns  # [component][centroid], so that an entry reads one run
     cdef const double[::1] norms
 
-    def __init__(self, centroids, SparseRows rows not None, double step):
+    def __init__(self, centroids, SparseRows rows not None, double max_squared_length):
         if centroids.shape[1] != rows.dim:
             raise ValueError(f"the centroids must have {rows.dim} components")
         self.prepare(len(centroids), 0)
         self.matrix, self.columns = rows, np.ascontiguousarray(centroids.T, float)
         self.norms = np.square(self.columns).sum(axis=0)
-        self.levels, self.room, self.by_tiles = 1 / step, 8 * self.size, False
+        self.levels = 1 / (max_squared_length / (MAX_SCORE / 4))
+        self.room, self.by_tiles = 8 * self.size, False
         self.cost = 1 + 0.5 * rows.values.shape[0] / rows.starts.shape[0]
         self.largest_handicap = <int32_t>MAX_SCORE - 1
 

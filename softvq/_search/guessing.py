@@ -14,11 +14,14 @@ from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._core.search import scan
 from softvq._core.search.scorer import Scorer
 
-STRIDE = 31  # codevectors for each one of the sample; a prime, in case the codebook has a period
-DEVIATIONS = 3  # of safety in a guess. More mean more hits to list, and fewer rows to search again
-# Floats are quicker for a row with so many times the hits that exact scores would give, or with
-# this share of the codebook.
-ROUGHNESS, MAX_MEASURED = 8, 0.25
+# The sample has one codevector in this many. It is a prime, in case the codebook has a period.
+SAMPLE_STRIDE = 31
+# A guess is this many standard deviations too high. More of them mean more hits to list, and fewer
+# rows to search again.
+SAFETY_DEVIATIONS = 3
+# A row is left to floats if it has this many times the hits that exact scores would give, or if
+# its hits are this share of the codebook.
+MAX_EXCESS_HITS, MAX_HIT_SHARE = 8, 0.25
 
 
 def k_nearest(
@@ -30,11 +33,11 @@ def k_nearest(
     pool: ThreadPool,
 ) -> np.ndarray:
     """As `scan.k_nearest`, but returns the numbers of the rows that it has left undone."""
-    expected = indices.shape[1] / STRIDE  # of the k nearest, in the sample
-    rank = min(sample.size, math.ceil(expected + DEVIATIONS * math.sqrt(expected) + 2))
+    expected = indices.shape[1] / SAMPLE_STRIDE  # So many of the k nearest are in the sample.
+    rank = min(sample.size, math.ceil(expected + SAFETY_DEVIATIONS * math.sqrt(expected) + 2))
     sampled = np.empty((rows.size, rank))
     scan.k_nearest(sample, rows, np.empty(sampled.shape, np.int64), sampled, pool)
     radii = sampled[:, -1].copy()
-    most_hits = min(ROUGHNESS * STRIDE * rank, int(MAX_MEASURED * bounds.size))
+    most_hits = min(MAX_EXCESS_HITS * SAMPLE_STRIDE * rank, int(MAX_HIT_SHARE * bounds.size))
     done = scan.k_nearest_within(bounds, rows, radii, most_hits, indices, distances, pool)
     return np.flatnonzero(~done)

@@ -1,0 +1,1 @@
+"""How rows are stored, whatever the distance between them."""

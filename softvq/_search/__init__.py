@@ -1,0 +1,1 @@
+"""The way to the compiled searches: `routes` chooses one, and `searcher` runs it."""
