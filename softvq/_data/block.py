@@ -117,12 +117,16 @@ class Block:
 
     def take(self, ids: np.ndarray) -> np.ndarray:
         """A copy of the rows with these numbers."""
-        return self.stored.take(ids if self.index is None else self.index[ids], axis=0)
+        places = ids if self.index is None else self.index[ids]
+        # `take` is quicker, but it would first copy the whole of a slice of columns.
+        return (
+            self.stored.take(places, 0) if self.stored.flags.c_contiguous else self.stored[places]
+        )
 
     @functools.cached_property
     def rows(self) -> np.ndarray:
         """All rows as one matrix, which is a copy if there is an index."""
-        return self.stored if self.index is None else self.stored.take(self.index, axis=0)
+        return self.stored if self.index is None else self.take(np.arange(len(self.index)))
 
     @functools.cached_property
     def is_skewed(self) -> bool:

@@ -26,6 +26,13 @@ def _in_range(rows: np.ndarray, pool: ThreadPool) -> bool:
     return -MAX_VALUE <= float(low.min()) <= float(high.max()) <= MAX_VALUE
 
 
+def _has_contiguous_rows(array: np.ndarray) -> bool:
+    """Whether each row is one run of memory, as in a slice of a wider matrix's columns."""
+    if array.flags.c_contiguous or not array.flags.aligned:
+        return array.flags.aligned
+    return array[:1].flags.c_contiguous and array.strides[0] > array[0].nbytes
+
+
 def _codevector_dtype(dtype: np.dtype) -> np.dtype:
     return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)
 
@@ -61,13 +68,14 @@ class RealFormat(InputFormat):
 
     def in_place(self, matrix: Matrix) -> np.ndarray | None:
         data = matrix.data
-        readable = matrix.plain and data.flags.c_contiguous and data.flags.aligned
+        readable = matrix.plain and _has_contiguous_rows(data)
         return data if readable and data.dtype in KERNEL_DTYPES else None
 
     def convert(self, matrix: Matrix, start: int, stop: int, pool: ThreadPool) -> np.ndarray:
         values = matrix.run(start, stop)
         dtype = np.dtype(np.uint8) if matrix.dtype == bool else matrix.dtype
-        rows = np.require(values, dtype if dtype in KERNEL_DTYPES else float, ["C", "A"])
+        layout = [] if values.dtype == dtype and _has_contiguous_rows(values) else ["C", "A"]
+        rows = np.require(values, dtype if dtype in KERNEL_DTYPES else float, layout)
         if matrix.dtype.kind == "f" and len(rows) and not _in_range(rows, pool):
             sizes = np.maximum(rows.max(axis=1), -rows.min(axis=1), dtype=float)
             row = int(np.argmin(sizes <= MAX_VALUE))

@@ -135,9 +135,7 @@ class TrainingSet(Block, Source):
         rate: float = math.inf,
     ) -> None:
         if len(rows) * metric.encoding.row_bytes <= WIDENED_BYTES:
-            rows = metric.encoding.widened(
-                rows
-            )  # so that the input's dtype does not change their order
+            rows = metric.encoding.widened(rows)  # Or the input's dtype would change their order.
         self._input, self._absent, present = rows, np.zeros(0, np.int32), None
         if weights is not None and not weights.all():
             self._absent = np.flatnonzero(weights == 0).astype(np.int32)

@@ -53,7 +53,7 @@ class Answer(enum.Enum):
     SUMS = enum.auto()  # Its nearest, of which only the cells' sums are wanted.
 
 
-class Form(enum.Enum):
+class Form(enum.IntEnum):
     """A codebook made ready for one kernel."""
 
     POPCOUNT = enum.auto()  # Words of bits.

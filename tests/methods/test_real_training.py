@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from benchmarks import datasets
 from benchmarks.plans import configured
 from benchmarks.reference.search import distances
-from softvq import BinaryVQ, FloatVQ, cpu_features
+from softvq import BinaryVQ, FloatCodebook, FloatVQ, cpu_features
 from softvq._core.design.trial_cuts import try_cuts
 from softvq._core.rows import sums
 from softvq._core.rows.cells import Cells
@@ -79,6 +79,22 @@ def test_rows_are_neither_copied_nor_widened(rng, dtype, most):
     """`most` is in bytes for each value, of which float32 has four."""
     X = rng.integers(256, size=(40_000, 256), dtype=np.uint8).astype(dtype)
     assert peak_bytes(lambda: FloatVQ(32, effort=0.1).fit(X)) < most * X.size
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize(("n_rows", "width"), [(300, 1), (300, 5), (20_000, 20), (40_000, 60)])
+def test_a_slice_of_columns_gives_what_its_copy_gives(isa, metric, n_rows, width):
+    X = ROWS[:n_rows, 3 : 3 + width]
+    sliced, copied = (FloatVQ(2, metric=metric, effort=0.2).fit(rows) for rows in (X, X.copy()))
+    np.testing.assert_array_equal(sliced.cluster_centers_, copied.cluster_centers_)
+    book = FloatCodebook(ROWS[-300:, :width], metric=metric)
+    for search in (book.encode, book.transform, lambda rows: book.search(rows[::9], 30)):
+        np.testing.assert_array_equal(search(X), search(X.copy()))
+
+
+def test_a_slice_of_columns_is_not_copied(rng):
+    X = rng.normal(size=(200_000, 64))[:, 8:28]
+    assert peak_bytes(lambda: FloatVQ(8, effort=0.1).fit(X)) < 0.5 * X.nbytes
 
 
 def test_a_codebook_of_bits_takes_ten_bytes_a_component(rng):

@@ -64,7 +64,7 @@ cdef class Targets(Job):
         self.rows, self.cells, self.chosen, self.momentum = rows, cells, None, momentum
         self.weights, self.errors = weights, errors if measure else None
         self.scratch = Scratch(pool.size, 2 * rows.width * sizeof(double))
-        pool.run(self, cells.size, rows.width + (4 + rows.stride / 8.0) * rows.size / cells.size)
+        pool.run(self, cells.size, rows.width + (4 + rows.row_bytes / 8.0) * rows.size / cells.size)
         self.cells = None
         return weights, errors
 

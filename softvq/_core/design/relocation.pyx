@@ -99,8 +99,8 @@ cdef class MoveMaking(Job):
                 self.means.kernels.add_deviation(
                     &row, self.weights[freed] / together, merged + dim, merged
                 )
-                if self.means.stride == dim * <Py_ssize_t>sizeof(double):
-                    memcpy(<void*>self.means.row(target), merged, self.means.stride)
+                if self.means.row_bytes == dim * <Py_ssize_t>sizeof(double):
+                    memcpy(<void*>self.means.row(target), merged, self.means.row_bytes)
                 else:
                     for c in range(dim):
                         (<float*>self.means.row(target))[c] = <float>merged[c]
@@ -109,7 +109,7 @@ cdef class MoveMaking(Job):
                 self.copy(2 * place, self.cut[place])
 
     cdef inline void copy(self, Py_ssize_t half, Py_ssize_t cell) noexcept nogil:
-        memcpy(<void*>self.means.row(cell), self.halves.row(half), self.means.stride)
+        memcpy(<void*>self.means.row(cell), self.halves.row(half), self.means.row_bytes)
 
     cdef inline bint is_repeat(self, Py_ssize_t i) noexcept nogil:
         """Whether move i cuts the same cell as the move before it."""

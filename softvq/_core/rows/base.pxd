@@ -4,6 +4,7 @@ from softvq._core.runtime.cpu cimport Kernels, prefetch_row
 
 
 cdef const void* checked_matrix(array, Py_ssize_t columns, int alignment) except NULL
+cdef const void* checked_rows(array, Py_ssize_t columns, Py_ssize_t* stride) except NULL
 cdef const void* checked_vector(name, array, dtype, Py_ssize_t length) except? NULL
 
 
@@ -15,11 +16,14 @@ cdef class Rows:
     cdef const int32_t* index  # if given, row i is row index[i] of the data
     cdef const double* scales  # of real rows, if given: a factor for each row of the data
     cdef int type  # of real rows: how their values are stored
-    cdef Py_ssize_t stride  # bytes from one row of the data to the next
+    cdef Py_ssize_t row_bytes  # that a row takes up
+    cdef Py_ssize_t stride  # bytes from one row of the data to the next; no fewer than that
     cdef readonly Py_ssize_t size  # the number of rows
     cdef readonly int dim, width  # the components of a row, and the sums of a cluster
 
-    cdef int hold(self, array, const void* data, Py_ssize_t stride, weights, index=*) except -1
+    cdef int hold(
+        self, array, const void* data, Py_ssize_t row_bytes, weights, index=*
+    ) except -1
 
     cdef inline Py_ssize_t place(self, Py_ssize_t i) noexcept nogil:
         return i if self.index == NULL else self.index[i]
@@ -31,7 +35,7 @@ cdef class Rows:
         return 1.0 if self.scales == NULL else self.scales[self.place(i)]
 
     cdef inline void prefetch(self, Py_ssize_t i) noexcept nogil:
-        prefetch_row(self.row(i), self.stride)
+        prefetch_row(self.row(i), self.row_bytes)
 
     cdef inline double weight(self, Py_ssize_t i) noexcept nogil:
         return 1.0 if self.weights == NULL else self.weights[i]

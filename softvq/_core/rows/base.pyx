@@ -38,6 +38,17 @@ cdef const void* checked_matrix(array, Py_ssize_t columns, int alignment) except
     return address("rows", array, alignment)
 
 
+cdef const void* checked_rows(array, Py_ssize_t columns, Py_ssize_t* stride) except NULL:
+    """`checked_matrix`, for rows that may have gaps between them. It also sets their `stride`."""
+    cdef Py_ssize_t itemsize = array.itemsize
+    stride[0] = columns * itemsize
+    if array.ndim == 2 and len(array) > 1 and array.strides[0] > stride[0]:
+        stride[0] = array.strides[0]
+        if stride[0] % itemsize == 0:
+            array = array[:1]
+    return checked_matrix(array, columns, itemsize)
+
+
 cdef const void* checked_vector(name, array, dtype, Py_ssize_t length) except? NULL:
     """The address of an optional vector, which the caller must keep alive."""
     if array is None:
@@ -53,11 +64,13 @@ cdef const void* checked_vector(name, array, dtype, Py_ssize_t length) except? N
 cdef class Rows:
     """The interface that each kind of row implements: bits, bits with gaps, reals and bytes."""
 
-    cdef int hold(self, array, const void* data, Py_ssize_t stride, weights, index=None) except -1:
+    cdef int hold(
+        self, array, const void* data, Py_ssize_t row_bytes, weights, index=None
+    ) except -1:
         """Point at the rows of `array`, which start at `data`, and check the weights and index."""
         self.kernels = active()
         self.owners = (array, weights, index)
-        self.data, self.stride = <const char*>data, stride
+        self.data, self.row_bytes, self.stride = <const char*>data, row_bytes, row_bytes
         self.size = len(array if index is None else index)
         if index is not None:
             self.index = <const int32_t*>checked_vector("index", index, np.int32, self.size)

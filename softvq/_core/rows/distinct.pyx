@@ -88,7 +88,7 @@ cdef class Collapse(Job):
 
     cdef inline void digest(self, Py_ssize_t i) noexcept nogil:
         """Note row i's bucket and hash."""
-        cdef uint64_t state = hash_row(self.rows.row(i), self.rows.stride)
+        cdef uint64_t state = hash_row(self.rows.row(i), self.rows.row_bytes)
         self.inverse[i] = <int32_t>(state >> 64 - self.bucket_bits)
         self.hashes[i] = <uint32_t>(state >> 32)
 
@@ -96,7 +96,7 @@ cdef class Collapse(Job):
         """The order of two rows: by hash, and then by content. It is 0 only for equal rows."""
         if self.hashes[a] != self.hashes[b]:
             return -1 if self.hashes[a] < self.hashes[b] else 1
-        return memcmp(self.rows.row(a), self.rows.row(b), self.rows.stride)
+        return memcmp(self.rows.row(a), self.rows.row(b), self.rows.row_bytes)
 
     cdef inline void sort(self, Py_ssize_t bucket) noexcept nogil:
         """List the first occurrence of each distinct row of a bucket, in order, and count them."""
@@ -129,7 +129,7 @@ cdef class Collapse(Job):
             else:
                 j = min(self.buckets.first[bucket + 1] + 8 + i, self.rows.size - 1)
                 self.rows.prefetch(self.buckets.members[j])
-                memcpy(&self.out[base + i, 0], self.rows.row(firsts[i]), self.rows.stride)
+                memcpy(&self.out[base + i, 0], self.rows.row(firsts[i]), self.rows.row_bytes)
             self.inverse[firsts[i]] = base + i
             self.weights[base + i] = self.rows.weight(firsts[i])
         if count < self.buckets.count(bucket):
@@ -154,15 +154,15 @@ def collapse(Rows rows not None, ThreadPool pool not None, bint copy=True):
     cdef Py_ssize_t size = 1 << job.bucket_bits
     job.inverse = inverse = np.empty(rows.size, np.int32)
     job.hashes = np.empty(rows.size, np.uint32)
-    pool.run(job, rows.size, 2 + rows.stride / 4.0)
+    pool.run(job, rows.size, 2 + rows.row_bytes / 4.0)
     job.stage, job.buckets = SORT, Cells(inverse, size, pool)
     job.firsts = np.empty(rows.size, np.int32)
     job.numbers = numbers = np.zeros(size + 1, np.int64)
     pool.run(job, size, 100)
     count = np.cumsum(numbers, out=numbers)[size]
     job.stage = EMIT
-    out = np.empty((count, rows.stride), np.uint8) if copy else np.empty(count, np.int32)
+    out = np.empty((count, rows.row_bytes), np.uint8) if copy else np.empty(count, np.int32)
     job.out, job.chosen = (out, None) if copy else (None, out)
     job.weights = weights = np.empty(count)
-    pool.run(job, size, 100 + 2 * rows.stride * copy)
+    pool.run(job, size, 100 + 2 * rows.row_bytes * copy)
     return out, weights, inverse

@@ -3,7 +3,7 @@
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from softvq._core.rows.base cimport Rows, checked_matrix, checked_vector
+from softvq._core.rows.base cimport Rows, checked_rows, checked_vector
 from softvq._core.runtime.cpu cimport (
     AS_FLOAT16,
     AS_FLOAT32,
@@ -36,7 +36,7 @@ cdef int stored_type(dtype) except -1:
 
 
 cdef class RealRows(Rows):
-    """Rows of float16, float32, float64, uint8 or int8.
+    """Rows of float16, float32, float64, uint8 or int8, which may be a slice of wider ones.
 
     Row i is `data[index[i]] * scales[index[i]]`, with weight `weights[i]`. Sums carry twice a
     double's precision, as a high and a low half, so that a mean does not depend on the order or
@@ -45,9 +45,9 @@ cdef class RealRows(Rows):
 
     def __init__(self, data, int dim, weights=None, index=None, scales=None):
         self.type = stored_type(data.dtype)
-        cdef int itemsize = data.itemsize
-        self.hold(data, checked_matrix(data, dim, itemsize), dim * itemsize, weights, index)
-        self.dim, self.width = dim, 2 * dim
+        cdef Py_ssize_t stride
+        self.hold(data, checked_rows(data, dim, &stride), dim * data.itemsize, weights, index)
+        self.stride, self.dim, self.width = stride, dim, 2 * dim
         if scales is not None:
             self.scales = <const double*>checked_vector("scales", scales, np.float64, len(data))
             self.owners += (scales,)

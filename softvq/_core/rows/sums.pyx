@@ -50,7 +50,7 @@ cdef class Summing(Job):
         weights = np.empty(cells.size)
         self.rows, self.cells, self.weights = rows, cells, weights
         self.out, self.narrow = (None, out) if out.dtype == np.float32 else (out, None)
-        pool.run(self, cells.size, rows.width + (4 + rows.stride / 4.0) * rows.size / cells.size)
+        pool.run(self, cells.size, rows.width + (4 + rows.row_bytes / 4.0) * rows.size / cells.size)
         return weights
 
 

@@ -23,6 +23,7 @@ CAPS = {
 Costs = namedtuple("Costs", "popcount_word unpacked_word lookup_word set_bit float_component")
 
 cdef dict verdicts = {}  # table -> usable; asked lazily, since asking for AMX changes the process
+cdef dict known_costs = {}  # a table's address -> its Costs
 cdef dict choices = {}  # SOFTVQ_ISA -> table
 
 
@@ -69,10 +70,12 @@ def cpu_features():
 def costs():
     """The `Costs` of the table in use."""
     cdef const Kernels* kernels = active()
-    return Costs(
-        kernels.hamming_cost,
-        kernels.dot_cost,
-        float("inf") if kernels.lookup_nearest == NULL else kernels.lookup_cost,
-        kernels.sparse_cost,
-        kernels.real_cost,
-    )
+    if <size_t>kernels not in known_costs:
+        known_costs[<size_t>kernels] = Costs(
+            kernels.hamming_cost,
+            kernels.dot_cost,
+            float("inf") if kernels.lookup_nearest == NULL else kernels.lookup_cost,
+            kernels.sparse_cost,
+            kernels.real_cost,
+        )
+    return known_costs[<size_t>kernels]

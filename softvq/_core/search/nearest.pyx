@@ -24,7 +24,7 @@ from softvq._core.search.scorer import OutOfRangeError
 cdef void describe(Work* work, Rows rows, double largest) noexcept nogil:
     """Set what a scorer of real rows needs to know about them."""
     cdef int lane
-    work.type, work.row_bytes = rows.type, rows.stride
+    work.type, work.row_bytes = rows.type, rows.row_bytes
     work.largest, work.out_of_range = largest, False
     for lane in range(LANES):
         work.scales[lane] = 1
@@ -129,7 +129,7 @@ cdef class Search(Job):
         for lane in range(lanes, LANES):
             work.rows[lane] = work.rows[lanes - 1]
         work.ahead.start, work.ahead.size = work.rows[lanes - 1], 0
-        if order == NULL and index == NULL:
+        if order == NULL and index == NULL and stride == self.rows.row_bytes:
             work.ahead.size = min(<Py_ssize_t>LANES, self.rows.size - at - lanes) * stride
             work.ahead.start += stride if work.ahead.size else 0
         if self.rows.scales != NULL:

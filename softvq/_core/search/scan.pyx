@@ -123,7 +123,7 @@ cdef class Scan(Job):
         memset(&task, 0, sizeof(task))
         task.work.scores = <int32_t*>self.scratch.of(worker)
         task.work.tile = task.work.scores + BLOCK * LANES
-        task.work.type, task.work.row_bytes = self.rows.type, self.rows.stride
+        task.work.type, task.work.row_bytes = self.rows.type, self.rows.row_bytes
         task.work.largest = DBL_MAX
         for i in range(start, stop):
             if self.merging:
