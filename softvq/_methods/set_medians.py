@@ -29,7 +29,7 @@ CYCLE_ROUNDS, SWAP_ROUND = 6, 2
 class SetMedians:
     rounds: int
     offers: int  # The rows that are offered as swaps. As many as the codevectors cost one search.
-    listed: int | None  # The codevectors that a row meets between two swaps; None for all.
+    listed: int  # The codevectors that a row meets in a round without swaps, after the first.
 
 
 def refine(
@@ -48,7 +48,7 @@ def refine(
             codevectors, cells = swapper.codevectors, Cells(swapper.labels(), size, pool)
             del swapper
             lists = None
-        elif cells is None or plan.listed is None:
+        elif cells is None:
             cells = Cells(data.labels(centers), size, pool)
         else:
             if lists is None:

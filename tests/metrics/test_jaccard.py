@@ -173,7 +173,7 @@ def test_short_rows_get_more_swaps(rng):
 
 
 def test_lists_lose_little():
-    searched, listed = (distortion(set_medians=SetMedians(6, 0, count)) for count in (None, 12))
+    searched, listed = distortion(set_medians=SetMedians(6, 0, 32)), distortion(offers=0)
     assert searched != listed < searched + 0.005
 
 

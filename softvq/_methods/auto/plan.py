@@ -138,9 +138,7 @@ LONG_EFFORT, BRIEF_EFFORT = 10, 2
 # ties stall the codebook step, so more are offered, while that takes no more distances than this.
 JACCARD_OFFERS_EACH = 4
 MAX_SHORT_ROW_BITS, SHORT_ROW_OFFERS_EACH, MAX_SHORT_ROW_PAIRS = 64, 48, 2e8
-JACCARD_LISTED = 12
-PLAIN_SEARCHES = 3
-FIT_BIT, FIT_PAIR, SEARCH_ROW, SEARCH_PAIR, EXTRA_BITS, SMALL_FIT = 5, 0.005, 200, 0.005, 64, 2e7
+JACCARD_LISTED = 12  # Between two searches of all codevectors, a row meets this many.
 
 # The swaps of medoids undo most of what more effort for their start would gain.
 MEDOID_START_EFFORT = 0.5
@@ -243,15 +241,11 @@ def _flips(data: TrainingSet, size: int, effort: float) -> Flips | None:
 
 def _set_medians(data: TrainingSet, size: int, effort: float) -> SetMedians:
     rounds = max(SWAP_ROUND + 1, round(CYCLE_ROUNDS * effort))
-    fit = data.metric.dim * (FIT_BIT + FIT_PAIR * size) + SMALL_FIT / data.n_rows
-    ones = mean_set_bits(data.take(np.linspace(0, data.n_rows - 1, 64).astype(np.intp)))
-    searches = effort * (fit / (SEARCH_ROW + SEARCH_PAIR * size * (ones + EXTRA_BITS)))
-    offers = size * min(JACCARD_OFFERS_EACH * effort, searches - PLAIN_SEARCHES)
+    offers = JACCARD_OFFERS_EACH * size
     if data.metric.dim <= MAX_SHORT_ROW_BITS:
-        short = min(SHORT_ROW_OFFERS_EACH * size, MAX_SHORT_ROW_PAIRS / data.n_rows)
-        offers = max(offers, effort * short)
-    meets_all = size <= JACCARD_LISTED or searches > 2 * rounds
-    return SetMedians(rounds, int(offers), None if meets_all else JACCARD_LISTED)
+        short = min(SHORT_ROW_OFFERS_EACH * size, int(MAX_SHORT_ROW_PAIRS / data.n_rows))
+        offers = max(offers, short)
+    return SetMedians(rounds, int(effort * offers), min(size, JACCARD_LISTED))
 
 
 def _medoid_offers(data: TrainingSet, config: FitConfig) -> float:
