@@ -74,8 +74,9 @@ class RealFormat(InputFormat):
     def convert(self, matrix: Matrix, start: int, stop: int, pool: ThreadPool) -> np.ndarray:
         values = matrix.run(start, stop)
         dtype = np.dtype(np.uint8) if matrix.dtype == bool else matrix.dtype
-        layout = [] if values.dtype == dtype and _has_contiguous_rows(values) else ["C", "A"]
-        rows = np.require(values, dtype if dtype in KERNEL_DTYPES else float, layout)
+        rows = values
+        if values.dtype not in KERNEL_DTYPES or not _has_contiguous_rows(values):
+            rows = np.require(values, dtype if dtype in KERNEL_DTYPES else float, ["C", "A"])
         if matrix.dtype.kind == "f" and len(rows) and not _in_range(rows, pool):
             sizes = np.maximum(rows.max(axis=1), -rows.min(axis=1), dtype=float)
             row = int(np.argmin(sizes <= MAX_VALUE))

@@ -19,9 +19,9 @@ from softvq._encodings.centers import Centers, Centroids, Codevectors
 from softvq._metrics.base import Metric
 
 Result = TypeVar("Result")
-FEW_MOVED = 1 / 8  # of the codevectors: up to this share, mending an assignment beats a new one
-WIDENED_BYTES = 2**21
-FULL_ENOUGH = 0.9  # of a sample's size; with fewer distinct rows it is drawn again
+MAX_MOVED_SHARE = 1 / 8  # If no more codevectors have moved, mending an assignment beats a new one.
+MAX_WIDENED_BYTES = 2**21  # Up to this size, rows are held in the dtype of the codevectors.
+MIN_SAMPLE_FILL = 0.9  # A sample with less of its size in distinct rows is drawn again.
 # Distinct rows are copied into their order while that takes little memory, and are otherwise read
 # through an index. That slows the search of narrow rows most.
 COPY_BYTES, NARROW_COPY_BYTES, NARROW_BYTES = 2**20, 2**24, 64
@@ -108,7 +108,7 @@ class Source(ABC):
             return self._drawn(size, math.inf, 0)
         seed = int(rng.integers(2**63))
         data = self._drawn(size, size / self.weight, seed)
-        if data.n_rows >= FULL_ENOUGH * size:
+        if data.n_rows >= MIN_SAMPLE_FILL * size:
             return data
         del data  # heavy rows, or copies, took up its room
         return self._drawn(size, self.gather(FirstDrawn.of, size + 1, seed).rate, seed)
@@ -134,7 +134,7 @@ class TrainingSet(Block, Source):
         pool: ThreadPool,
         rate: float = math.inf,
     ) -> None:
-        if len(rows) * metric.encoding.row_bytes <= WIDENED_BYTES:
+        if len(rows) * metric.encoding.row_bytes <= MAX_WIDENED_BYTES:
             rows = metric.encoding.widened(rows)  # Or the input's dtype would change their order.
         self._input, self._absent, present = rows, np.zeros(0, np.int32), None
         if weights is not None and not weights.all():
@@ -186,7 +186,7 @@ class TrainingSet(Block, Source):
             return None
         has_moved = (before != now).any(axis=1)
         moved = np.flatnonzero(has_moved).astype(np.int32)
-        if not 0 < len(moved) <= FEW_MOVED * len(now):
+        if not 0 < len(moved) <= MAX_MOVED_SHARE * len(now):
             return None
         orphans = np.flatnonzero(has_moved[labels])
         rival = self.assign(Codevectors(now[moved]))

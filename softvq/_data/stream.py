@@ -21,7 +21,8 @@ from softvq._utils.limits import MAX_VALUE
 BLOCK_BYTES = 2**25
 # A block that needs no copy is this much larger, to spread the cost of its sums.
 IN_PLACE_FACTOR = 4
-MAX_FILLED = 0.25  # of a sparse matrix; a fuller one is quicker as bytes, and hardly larger dense
+# A sparse matrix with more of its entries set is quicker as bytes, and hardly larger when dense.
+MAX_SPARSE_DENSITY = 0.25
 
 
 def rows_per_block(row_bytes: int) -> int:
@@ -63,7 +64,7 @@ class Stream(Source):
     def _is_sparse(self) -> bool:
         if not self.matrix.sparse or not isinstance(self.encoding, Reals):
             return False
-        return self.matrix.data.nnz < MAX_FILLED * self.n_rows * self.metric.dim
+        return self.matrix.data.nnz < MAX_SPARSE_DENSITY * self.n_rows * self.metric.dim
 
     def sparse(self) -> TrainingSet | None:
         if not self._is_sparse:

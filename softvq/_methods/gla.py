@@ -21,11 +21,11 @@ def design(source: Source, config: FitConfig) -> np.ndarray:
 
 
 def iterate(
-    source: Source, centroids: np.ndarray, monitor: Monitor, most: int, rounded: bool
+    source: Source, centroids: np.ndarray, monitor: Monitor, max_passes: int, rounded: bool
 ) -> np.ndarray:
-    """Up to `most` iterations. With `rounded`, centroids become codevectors after each."""
+    """Up to `max_passes` iterations. With `rounded`, centroids become codevectors after each."""
     encoding, centroids = source.encoding, centroids.astype(float, copy=False)
-    for remaining in reversed(range(most)):
+    for remaining in reversed(range(max_passes)):
         before = Centroids(centroids, rounded)
         partition = source.step(before)  # equation 3, with the distance of equation 1 or 5
         centroids = codebook_step(source, before, partition)

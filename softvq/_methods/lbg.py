@@ -16,8 +16,8 @@ from softvq._encodings.centers import Centroids
 from softvq._methods.config import FitConfig
 from softvq._methods.gla import codebook_step
 
-MAX_ITERATIONS = 300  # at each size
-TYPICAL_ITERATIONS = 10  # at each size: a guess, for the progress bar alone
+MAX_ITERATIONS_PER_SIZE = 300
+TYPICAL_ITERATIONS_PER_SIZE = 10  # This is a guess, for the progress bar alone.
 
 
 def design(
@@ -30,14 +30,14 @@ def design(
         centroids = source.metric.centroids(_split(centroids, stats, config))
         stats = source.step(Centroids(centroids), measure=True)
         doublings_left = ((config.size - 1) // len(centroids)).bit_length()
-        for _ in range(config.monitor.max_iter or MAX_ITERATIONS):
+        for _ in range(config.monitor.max_iter or MAX_ITERATIONS_PER_SIZE):
             before = stats.errors.sum()
             if improve and stats.weights.all():
                 centroids = improve(centroids)
             else:
                 centroids = codebook_step(source, Centroids(centroids), stats)
             stats = source.step(Centroids(centroids), measure=True)
-            config.monitor.iterated(centroids, TYPICAL_ITERATIONS * doublings_left + 1)
+            config.monitor.iterated(centroids, TYPICAL_ITERATIONS_PER_SIZE * doublings_left + 1)
             if before - stats.errors.sum() <= config.tol * before:
                 break
     return centroids

@@ -18,13 +18,15 @@ from softvq._methods.config import FitConfig, Monitor
 from softvq._methods.running_means import TrainingState, centers_of, chosen, part, pooled
 from softvq._methods.train import train
 
-CANDIDATE_SHARE, MIN_CANDIDATES = 1 / 4, 8  # of the cells, in one round
-CANDIDATE_PASSES = 5  # a candidate need only be near its place; the batch's passes settle it
-MIN_NEEDY = 32  # rows on which candidates are trained
-GAIN_TO_GO_ON, MAX_ROUNDS = 0.01, 32  # of the batch's error, by the last round
-NEIGHBOURS = 6  # cells tried as the partner of a merge
-MARGIN = 1.2  # a move must gain this many times its cost, since it sends earlier rows elsewhere
-VALUES_AT_ONCE = 2**16  # of the merges that are priced together, to stay in cache
+# A round tries as many candidates as this share of the cells, and this many at least.
+CANDIDATE_SHARE, MIN_CANDIDATES = 1 / 4, 8
+CANDIDATE_PASSES = 5  # A candidate need only be near its place, since the batch's passes settle it.
+MIN_CANDIDATE_ROWS = 32  # Candidates are trained on at least this many rows.
+# Another round follows one that gained this share of the batch's error.
+MIN_ROUND_GAIN, MAX_ROUNDS = 0.01, 32
+BATCH_MERGE_PARTNERS = 6  # So many neighbours of a cell are tried as its partner in a merge.
+MIN_GAIN_OVER_COST = 1.2  # A move must do more than pay, since it sends earlier rows elsewhere.
+PRICED_VALUES_AT_ONCE = 2**16  # Merges are priced in groups that stay in cache.
 
 
 def relocated(
@@ -40,7 +42,7 @@ def relocated(
         size = len(state.centroids)
         before, error = error, data.weighted(found.distances).sum()
         vacant = config.size - size
-        if error == 0 or (error > (1 - GAIN_TO_GO_ON) * before and not vacant):
+        if error == 0 or (error > (1 - MIN_ROUND_GAIN) * before and not vacant):
             break
         count = max(vacant, MIN_CANDIDATES, int(CANDIDATE_SHARE * size))
         monitor = Monitor(max_iter=None if vacant else math.ceil(CANDIDATE_PASSES * config.effort))
@@ -54,7 +56,7 @@ def relocated(
         freed, partners, costs = _cheapest_merges(
             replace(state, weights=loads), data, count - vacant
         )
-        costs = np.concatenate([np.zeros(vacant), MARGIN * costs])
+        costs = np.concatenate([np.zeros(vacant), MIN_GAIN_OVER_COST * costs])
         taken = _paying(candidates, data, found.distances, costs)
         if len(taken) == 0:
             break
@@ -73,7 +75,7 @@ def relocated(
 
 def _worst_served(data: TrainingSet, found: Assignment, share: float) -> TrainingSet:
     """About this share of the rows: the farthest, and those of the cells with the most error."""
-    rank = min(data.n_rows, MIN_NEEDY + int(share * data.n_rows / 2))
+    rank = min(data.n_rows, MIN_CANDIDATE_ROWS + int(share * data.n_rows / 2))
     cell_errors = np.bincount(found.labels, data.weighted(found.distances))
     is_worst = np.full(data.n_rows, share >= 1 / 2)
     for measure in (found.distances, cell_errors[found.labels]):
@@ -120,7 +122,7 @@ def _cheapest_merges(
     """Up to `most` merges that share no cell, cheapest first: lighter cell, heavier cell, cost."""
     state = replace(state, centroids=centers_of(data.metric, state).values)
     a, b = _neighbouring_pairs(state.centroids, data)
-    costs, step = np.empty(len(a)), max(1, VALUES_AT_ONCE // data.metric.dim)
+    costs, step = np.empty(len(a)), max(1, PRICED_VALUES_AT_ONCE // data.metric.dim)
     for at in range(0, len(a), step):
         span = slice(at, at + step)
         one, other = chosen(state, a[span]), chosen(state, b[span])
@@ -143,7 +145,7 @@ def _cheapest_merges(
 
 def _neighbouring_pairs(centroids: np.ndarray, data: Block) -> tuple[np.ndarray, np.ndarray]:
     """Each pair of cells once, the lower number first."""
-    count = min(len(centroids), NEIGHBOURS + 1)
+    count = min(len(centroids), BATCH_MERGE_PARTNERS + 1)
     near = neighbours.of_centroids(data.metric, centroids, count, data.pool)
     a, b, size = np.repeat(np.arange(len(near)), near.shape[1]), near.ravel(), len(near)
     return np.divmod(np.unique((np.minimum(a, b) * size + np.maximum(a, b))[a != b]), size)

@@ -14,17 +14,21 @@ from softvq._methods.config import FitConfig, Monitor
 from softvq._methods.running_means import TrainingState, centers_of, part, pooled, state_of
 from softvq._methods.train import train
 
-MAX_ROWS, MAX_BATCHES = 64, 8  # they weigh up to so many rows a cell, or so many batches
-MIN_JUDGED = 32  # rows: a smaller batch is no evidence against them
-ELSEWHERE = 0.25  # of their variance: a batch whose mean is farther off is of something else
-WEIGHTS_TRIED = 6  # each half the one before, and none under that of one batch
-MIN_LEAN = 0.1  # of a softened bit, away from a half
-ROUNDING = 1e-6  # of the mean distance: a row that is nearer to one of them equals it
-TOLERANCE = 0.002  # the share of error that is given up to keep them as they are
-GUESS_MARGIN = 0.005  # rows are dropped for a fit of half a batch that has this much less error
-# Codevectors of bits weigh one batch if they beat a fit of half a batch by less than so many
-# doublings of its rows would. A batch needs so many rows a cell to tell.
-YOUNG_DOUBLINGS, MIN_YOUNG = 1.3, 16
+# The given centroids weigh up to this many rows a cell or, if that is more, this many batches.
+PRIOR_CELL_ROWS, PRIOR_BATCHES = 64, 8
+MIN_JUDGING_ROWS = 32  # A smaller batch is no evidence against them.
+# A batch is of something else if the squared distance from its mean to theirs is over this share
+# of their variance.
+MAX_MEAN_SHIFT = 0.25
+WEIGHTS_TRIED = 6  # Each is half the one before, and none is under that of one batch.
+MIN_BIT_MARGIN = 0.1  # A softened bit stays this far from a half.
+EQUAL_DISTANCE_SHARE = 1e-6  # Within this much of the mean distance, a row is a centroid.
+MAX_ERROR_GIVEN_UP = 0.002  # This share of the error is given up to keep them as they are.
+# Rows of the batch are dropped as a start if a fit of half of it has this much less error.
+GUESS_MARGIN = 0.005
+# Codevectors of bits weigh one batch if they beat a fit of half a batch by less than this many
+# doublings of its rows would. It takes a batch of this many rows a cell to tell.
+YOUNG_DOUBLINGS, MIN_CELL_ROWS_TO_TELL = 1.3, 16
 
 
 class Resumed(NamedTuple):
@@ -49,11 +53,11 @@ def resume(start: np.ndarray, batch: Source, config: FitConfig) -> Resumed | Non
         return TrainingState(start, np.full((size, 1), rows * batch.weight / batch.n_rows))
 
     found = data.assign(centers)
-    others = np.flatnonzero(found.distances > ROUNDING * found.distances.mean())
+    others = np.flatnonzero(found.distances > EQUAL_DISTANCE_SHARE * found.distances.mean())
     cells = state_of(data.stats_of(found, size))
-    if len(others) < MIN_JUDGED or _is_elsewhere(cells, start):
-        return Resumed(state(max(MAX_ROWS, rows_a_cell)))
-    most = supposed = max(MAX_ROWS, MAX_BATCHES * rows_a_cell)
+    if len(others) < MIN_JUDGING_ROWS or _is_elsewhere(cells, start):
+        return Resumed(state(max(PRIOR_CELL_ROWS, rows_a_cell)))
+    most = supposed = max(PRIOR_CELL_ROWS, PRIOR_BATCHES * rows_a_cell)
     if isinstance(batch.encoding, Bits):
         # Among n rows, a majority that is in doubt leads by about the root of n.
         start = _softened(start, cells)
@@ -64,14 +68,16 @@ def resume(start: np.ndarray, batch: Source, config: FitConfig) -> Resumed | Non
         centers
     ):
         return None
-    may_be_young = isinstance(batch.encoding, Bits) and MIN_YOUNG <= rows_a_cell < most
+    may_be_young = isinstance(batch.encoding, Bits) and MIN_CELL_ROWS_TO_TELL <= rows_a_cell < most
     if may_be_young and _is_young(centers, first, second, config):
         return Resumed(state(rows_a_cell))
     seen = state_of(first.stats(centers, False), batch.weight / data.weight)
     weights = np.unique(np.maximum(most / 2 ** np.arange(WEIGHTS_TRIED), min(most, rows_a_cell)))
     errors = {rows: second.error(centers_of(metric, pooled(state(rows), seen))) for rows in weights}
     least = min(errors.values())
-    harmless = max(rows for rows, error in errors.items() if error <= (1 + TOLERANCE) * least)
+    harmless = max(
+        rows for rows, error in errors.items() if error <= (1 + MAX_ERROR_GIVEN_UP) * least
+    )
     return Resumed(state(harmless), supposed / most)
 
 
@@ -108,7 +114,7 @@ def _is_elsewhere(cells: TrainingState, start: np.ndarray) -> bool:
     """Whether the rows of these cells lie to one side of the centroids, more than by chance."""
     by_chance = 4 / len(start)
     gap = np.square(_mean(cells) - start.mean(axis=0)).sum()
-    return bool(gap > (ELSEWHERE + by_chance) * start.var(axis=0).sum())
+    return bool(gap > (MAX_MEAN_SHIFT + by_chance) * start.var(axis=0).sum())
 
 
 def _softened(bits: np.ndarray, cells: TrainingState) -> np.ndarray:
@@ -116,4 +122,6 @@ def _softened(bits: np.ndarray, cells: TrainingState) -> np.ndarray:
     of ones that the rows of the cells have at such bits."""
     is_one = bits > 0.5
     high, low = (_mean(cells, where, None) for where in (is_one, ~is_one))
-    return np.where(is_one, max(float(high), 0.5 + MIN_LEAN), min(float(low), 0.5 - MIN_LEAN))
+    return np.where(
+        is_one, max(float(high), 0.5 + MIN_BIT_MARGIN), min(float(low), 0.5 - MIN_BIT_MARGIN)
+    )

@@ -21,7 +21,8 @@ from softvq._methods import hartigan, lbg, neighbours
 from softvq._methods.config import FitConfig
 from softvq._methods.relocate import MERGE_PARTNERS, relocate
 
-AXIS_ROUNDS = 10  # of power iteration for a cut: each is a pass over the cell, for a truer axis
+# Each round of power iteration is a pass over the cell, and gives a truer axis for its cut.
+CUT_AXIS_ROUNDS = 10
 
 
 def design(data: TrainingSet, config: FitConfig) -> np.ndarray:
@@ -46,7 +47,7 @@ def _equalise(data: TrainingSet, centroids: np.ndarray) -> np.ndarray:
         high_utility,
         every_row,
         phase=0,
-        rounds=AXIS_ROUNDS,
+        rounds=CUT_AXIS_ROUNDS,
         binary=False,
         pool=pool,
     )

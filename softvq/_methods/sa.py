@@ -14,19 +14,18 @@ from softvq._encodings.centers import Centroids
 from softvq._methods import gla
 from softvq._methods.config import FitConfig
 
-PASSES = 100  # at effort 1; slower cooling ends lower
-QUIET_PASSES = (
-    3  # the last ones, without noise, which take the centroids back to their cells' means
-)
-# The first noise. More of it escapes deeper traps, and needs more passes to cool.
-RANGE_NOISE = 0.33  # of a component's range, where it has one, as bits do
-ERROR_NOISE = 1.3  # of the start's root mean squared error, where components have no bounds
+SA_PASSES = 100  # This is at an effort of 1. Slower cooling ends lower.
+QUIET_PASSES = 3  # The last ones have no noise, and take the centroids back to their cells' means.
+# The first noise is this share of a component's range, where it has one, as bits do. Otherwise it
+# is this many times the start's root mean squared error. More noise escapes deeper traps, and needs
+# more passes to cool.
+RANGE_NOISE, ERROR_NOISE = 0.33, 1.3
 
 
 def design(source: Source, config: FitConfig) -> np.ndarray:
     """Iterate with falling noise, and then a few times without."""
     metric, monitor = source.metric, config.monitor
-    passes = monitor.allowed(max(1, PASSES * config.effort))
+    passes = monitor.allowed(max(1, SA_PASSES * config.effort))
     noisy_passes = max(0, passes - QUIET_PASSES)
     centroids = config.first_centroids(source)
     low, high = metric.encoding.centroid_range

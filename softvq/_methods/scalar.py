@@ -11,7 +11,7 @@ from softvq._core.design.scalar import Intervals
 from softvq._data.source import TrainingSet
 from softvq._methods.config import FitConfig
 
-GUESSES = 8  # prices guessed before the sure search takes over; each try is one pass
+PRICE_GUESSES = 8  # After so many, each of which takes a pass, the sure search takes over.
 
 
 def design(data: TrainingSet, config: FitConfig) -> np.ndarray:
@@ -37,7 +37,7 @@ def _bounds(intervals: Intervals, n: int, config: FitConfig) -> np.ndarray:
     while len(few) != wanted:
         # The error of smooth data falls as 1 / M^2, and so the right price as 1 / M^3. The slope
         # between `few` and `many` is a slower guide, but finds a partition between them if any is.
-        guessing = tries < GUESSES
+        guessing = tries < PRICE_GUESSES
         price = guess if guessing else (few_error - many_error) / (len(many) - len(few))
         bounds, error = intervals.cheapest(price)
         if len(few) < len(bounds) <= wanted:

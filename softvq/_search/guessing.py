@@ -38,6 +38,6 @@ def k_nearest(
     sampled = np.empty((rows.size, rank))
     scan.k_nearest(sample, rows, np.empty(sampled.shape, np.int64), sampled, pool)
     radii = sampled[:, -1].copy()
-    most_hits = min(MAX_EXCESS_HITS * SAMPLE_STRIDE * rank, int(MAX_HIT_SHARE * bounds.size))
-    done = scan.k_nearest_within(bounds, rows, radii, most_hits, indices, distances, pool)
+    max_hits = min(MAX_EXCESS_HITS * SAMPLE_STRIDE * rank, int(MAX_HIT_SHARE * bounds.size))
+    done = scan.k_nearest_within(bounds, rows, radii, max_hits, indices, distances, pool)
     return np.flatnonzero(~done)

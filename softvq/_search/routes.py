@@ -184,7 +184,7 @@ def _for_reals(query: Query) -> Route:
     bytes_pay = (
         size >= MIN_SIZE_TO_FILTER
         and size * (dim - BOUND_COMPONENTS) >= MIN_VALUES_TO_FILTER
-        and dim <= byte_filter.MAX_COMPONENTS
+        and dim <= byte_filter.MAX_FILTERED_COMPONENTS
     )
     may_guess = query.is_kept and size >= MIN_SIZE_TO_SHARE and 1 < query.k <= size // SAMPLE_STRIDE
     # Threads share out the rows of a scan by bytes, and never the codebook.

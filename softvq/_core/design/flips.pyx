@@ -16,10 +16,10 @@ from softvq._core.runtime.rng cimport decay, random_below, random_unit
 import numpy as np
 
 cdef enum:
-    MAX_BITS = 64
-    MAX_OPTIONS = 2 + MAX_BITS * (MAX_BITS + 1) // 2
-    FAR = 100  # farther than any two vectors
-    HOPELESS = 10  # temperatures below the best gain, past which an option is never drawn
+    INTEGER_BITS = 64
+    MAX_OPTIONS = 2 + INTEGER_BITS * (INTEGER_BITS + 1) // 2
+    FAR_BITS = 100  # No two vectors are this far apart.
+    MAX_LAG = 10  # An option so many temperatures below the best gain is never drawn.
 
 
 cdef planes_of(values, int n_bytes):
@@ -47,7 +47,7 @@ cdef class Annealer:
     cdef Py_ssize_t n_close, n_captured
     cdef int dim
     cdef uint64_t state
-    cdef double pair_terms[MAX_BITS * MAX_BITS]  # see `price_flips`; zero between steps
+    cdef double pair_terms[INTEGER_BITS * INTEGER_BITS]  # see `price_flips`; zero between steps
     cdef uint64_t options[MAX_OPTIONS]
     cdef double gains[MAX_OPTIONS]
 
@@ -89,12 +89,12 @@ cdef class Annealer:
         """The distance from row i to its nearest codevector other than j."""
         cdef Py_ssize_t padded = self.code_planes.shape[1], other
         cdef uint8_t* distances = &self.to_codes[0]
-        cdef uint8_t least = FAR
+        cdef uint8_t least = FAR_BITS
         self.kernels.hamming_bytes(
             &self.code_planes[0, 0], padded, self.code_planes.shape[0], <uint8_t*>&self.rows[i],
             padded, distances,
         )
-        distances[j] = FAR
+        distances[j] = FAR_BITS
         for other in range(self.codes.shape[0]):
             least = min(least, distances[other])
         return least
@@ -105,9 +105,10 @@ cdef class Annealer:
         Flipping bit a gains `one_base + one_flip[a]`. Flipping a and b gains
         `two_base + two_flips[a] + two_flips[b]` and their entry in `pair_terms`.
         """
-        cdef double one_flip[MAX_BITS]
-        cdef double two_flips[MAX_BITS]
-        cdef uint64_t partners[MAX_BITS]  # the higher bits that some row differs in with this one
+        cdef double one_flip[INTEGER_BITS]
+        cdef double two_flips[INTEGER_BITS]
+        # For each bit, the higher ones that some row differs in together with it.
+        cdef uint64_t partners[INTEGER_BITS]
         cdef double stay = 0, one_base = 0, two_base = 0, weight, term
         cdef uint64_t code = self.codes[j], differ, rest
         cdef int margin, a, b, count = 1
@@ -134,7 +135,7 @@ cdef class Annealer:
                 partners[a] |= differ
                 rest = differ
                 while rest:
-                    self.pair_terms[a * MAX_BITS + lowest_bit(rest)] += term
+                    self.pair_terms[a * INTEGER_BITS + lowest_bit(rest)] += term
                     rest &= rest - 1
         self.options[0], self.gains[0] = code, stay
         for a in range(self.dim):
@@ -146,9 +147,9 @@ cdef class Annealer:
                 rest &= rest - 1
                 self.options[count] = code ^ 1ULL << a ^ 1ULL << b
                 self.gains[count] = (
-                    two_base + two_flips[a] + two_flips[b] + self.pair_terms[a * MAX_BITS + b]
+                    two_base + two_flips[a] + two_flips[b] + self.pair_terms[a * INTEGER_BITS + b]
                 )
-                self.pair_terms[a * MAX_BITS + b] = 0
+                self.pair_terms[a * INTEGER_BITS + b] = 0
                 count += 1
         return count
 
@@ -166,7 +167,7 @@ cdef class Annealer:
         for option in range(jump + 1):
             top = max(top, self.gains[option])
         for option in range(jump + 1):
-            if self.gains[option] >= top - HOPELESS * temperature:
+            if self.gains[option] >= top - MAX_LAG * temperature:
                 weight = decay((top - self.gains[option]) / temperature)
                 total += weight
                 if random_unit(&self.state) * total < weight:  # a weighted draw in one pass

@@ -14,8 +14,8 @@ from softvq._core.runtime.rng cimport decay, random_unit
 
 import numpy as np
 
-cdef Py_ssize_t VALUES_AT_ONCE = 2**22  # between two chances for Ctrl-C
-cdef double HOPELESS = 8  # temperatures above the least cost, past which a cell is never drawn
+cdef Py_ssize_t SWEPT_VALUES_AT_ONCE = 2**22  # Ctrl-C is noticed after this many.
+cdef double MAX_MOVE_HEAT = 8  # A cell so many temperatures above the least cost is never drawn.
 
 
 def sweep(
@@ -39,7 +39,7 @@ def sweep(
     cdef Py_ssize_t i, moves = 0
     cdef int32_t a, b, chosen
     cdef RealRow row
-    cdef Py_ssize_t period = 1 + VALUES_AT_ONCE // (dim + 16)
+    cdef Py_ssize_t period = 1 + SWEPT_VALUES_AT_ONCE // (dim + 16)
     with nogil:
         for i in range(rows.size):
             if i % period == period - 1:
@@ -61,7 +61,7 @@ def sweep(
                     if costs[option] < least:
                         least, chosen = costs[option], b
             if temperature > 0:  # a weighted draw in one pass
-                limit = least + HOPELESS * temperature
+                limit = least + MAX_MOVE_HEAT * temperature
                 total = decay((own - least) / temperature) if own < limit else 0
                 chosen = a if total > 0 else chosen
                 for option in range(n):

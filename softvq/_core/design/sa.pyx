@@ -11,7 +11,7 @@ from softvq._core.runtime.rng cimport random_bits, scramble
 from softvq._core.runtime.thread_pool cimport Job, ThreadPool
 
 cdef enum:
-    PIECE = 256  # components whose noise is drawn before it is added, so that the adding vectorises
+    NOISE_RUN = 256  # So many components' noise is drawn first, so that the adding vectorises.
 
 
 cdef class Perturbation(Job):
@@ -24,15 +24,15 @@ cdef class Perturbation(Job):
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
         cdef Py_ssize_t dim = self.centroids.shape[1], piece, first, count, j, c
         cdef uint64_t state, bits
-        cdef int16_t noise[PIECE]
+        cdef int16_t noise[NOISE_RUN]
         cdef double* out
         cdef double step = self.amplitude / 2.0**15
         cdef double low = self.low, high = self.high
         for j in range(start, stop):
             state = scramble(self.seed + j)
-            for piece in range((dim + PIECE - 1) // PIECE):
-                first = piece * PIECE
-                count, out = min(<Py_ssize_t>PIECE, dim - first), &self.centroids[j, first]
+            for piece in range((dim + NOISE_RUN - 1) // NOISE_RUN):
+                first = piece * NOISE_RUN
+                count, out = min(<Py_ssize_t>NOISE_RUN, dim - first), &self.centroids[j, first]
                 for c in range(0, count, 4):  # 64 random bits serve four components
                     bits = random_bits(&state)
                     memcpy(noise + c, &bits, 8)

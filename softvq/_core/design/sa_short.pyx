@@ -18,7 +18,7 @@ import numpy as np
 cdef enum:
     SUMS = 16  # of a cell, one for each bit
     CELL_DOUBLES = SUMS + 1  # with its weight
-    ADDING_COST = 100  # rough nanoseconds to add one worker's cell to the total
+    ADDING_NS = 100  # rough nanoseconds to add one worker's cell to the total
 
 MAX_SHORT_BITS = SUMS
 
@@ -56,7 +56,7 @@ def step(Rows rows, const double[:, ::1] centroids, bint binary, ThreadPool pool
             &centroids[j, 0], min(size - j, <Py_ssize_t>SHORT_BLOCK), rows.dim, binary,
             <int16_t*>tables.of(0) + j * SHORT_TABLE,
         )
-    if rows.size * cost < ADDING_COST * size * pool.size:  # sharing would cost more than it saves
+    if rows.size * cost < ADDING_NS * size * pool.size:  # sharing would cost more than it saves
         pool = ThreadPool(1)
     job.rows, job.size, job.tables = rows, size, <int16_t*>tables.of(0)
     job.cells = Scratch(pool.size, CELL_DOUBLES * size * sizeof(double))

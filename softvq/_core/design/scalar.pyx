@@ -19,7 +19,7 @@ cdef double WIDE_GAP = 2.0**-10  # of the size of the values on either side
 
 cdef enum:
     SPLITTER = (1 << 27) + 1  # multiplying by it helps to split a double into halves of 26 bits
-    VALUES_AT_ONCE = 4096  # between two chances for Ctrl-C
+    SCALARS_AT_ONCE = 4096  # Ctrl-C is noticed after this many.
 
 
 cdef struct DoubleDouble:
@@ -145,7 +145,7 @@ cdef class Intervals:
             if high <= n:
                 tail += 1
                 starts[tail], best_from[tail] = i, high
-            if i % VALUES_AT_ONCE == 0:
+            if i % SCALARS_AT_ONCE == 0:
                 PyErr_CheckSignals()
         cdef double error = 0
         bounds = [n]

@@ -16,10 +16,10 @@ import heapq
 import numpy as np
 
 # The power iteration; see `Cutter`. More rounds and less tolerance give truer axes, more slowly.
-cdef int AXIS_ROUNDS = 50
-cdef double AXIS_TOLERANCE = 2e-3
+cdef int SPLIT_ROUNDS = 50
+cdef double SPLIT_TOLERANCE = 2e-3
 cdef double AXIS_SHIFT = 0.45  # from one half on, the least eigenvalues would outgrow the largest
-cdef double ROW_COST = 50  # rough nanoseconds to cut a cell, for each row, besides 1 a component
+cdef double CUT_ROW_NS = 50  # A cut takes about this for each row, and 1 more for each component.
 
 cdef enum:  # the columns of `SplitTree.spans`
     START
@@ -77,11 +77,11 @@ def split_until(Rows rows, Py_ssize_t size, bint binary, ThreadPool pool, progre
     cdef Py_ssize_t[::1] children = np.zeros(2 * rows.size, np.intp)  # the first of two, or 0
     job.prepare(rows, rows.size, pool)
     job.binary = binary
-    job.rounds, job.tolerance, job.shift = AXIS_ROUNDS, AXIS_TOLERANCE, AXIS_SHIFT
+    job.rounds, job.tolerance, job.shift = SPLIT_ROUNDS, SPLIT_TOLERANCE, AXIS_SHIFT
     job.order = np.arange(rows.size, dtype=np.int32)
     job.spans, job.gains = np.zeros((2 * rows.size, 3), np.intp), np.empty(2 * rows.size)
     job.spans[0, END] = rows.size
-    pool.run(job, 1, rows.size * (ROW_COST + rows.width))
+    pool.run(job, 1, rows.size * (CUT_ROW_NS + rows.width))
     leaves = [(0.0, 0, 0)]  # a heap of (-gain, start, node)
     for made in range(1, size):
         node = leaves[0][2]
@@ -97,7 +97,8 @@ def split_until(Rows rows, Py_ssize_t size, bint binary, ThreadPool pool, progre
                     job.spans[nodes - 1, START] = job.spans[nodes - 2, END]
                     job.spans[nodes - 1, END] = job.spans[node, END]
                     total += job.spans[node, END] - job.spans[node, START]
-            pool.run(job, nodes - job.first, total * (ROW_COST + rows.width) / (nodes - job.first))
+            cost = total * (CUT_ROW_NS + rows.width) / (nodes - job.first)
+            pool.run(job, nodes - job.first, cost)
             progress(made, size)
         node = heapq.heappop(leaves)[2]
         for child in range(children[node], children[node] + 2):

@@ -20,7 +20,7 @@ cdef enum:
     # Links kept for a span of rows; any more are dropped. As many candidates as there are medoids
     # give a row about three. The odd size keeps the spans' lists from sharing cache sets.
     SPAN_LINKS = 24 * SPAN + 8
-    SCAN = 64  # rows that are checked at once for a medoid that has left
+    CHECKED_ROWS = 64  # So many rows are checked at once for a medoid that has left.
 
 cdef double MIN_GAIN = 1e-12  # of the error: less may be rounding
 
@@ -201,11 +201,11 @@ cdef class Swaps(Job):
         cdef const int32_t* second = &self.second[0]
         cdef Py_ssize_t run, first, i
         cdef int touched
-        for run in range((self.scorer.size + SCAN - 1) // SCAN):
-            first, touched = run * SCAN, 0
-            for i in range(first, first + SCAN):
+        for run in range((self.scorer.size + CHECKED_ROWS - 1) // CHECKED_ROWS):
+            first, touched = run * CHECKED_ROWS, 0
+            for i in range(first, first + CHECKED_ROWS):
                 touched |= (nearest[i] == medoid) | (second[i] == medoid)
-            for i in range(first, first + SCAN if touched else first):
+            for i in range(first, first + CHECKED_ROWS if touched else first):
                 if nearest[i] == medoid or second[i] == medoid:
                     self.count_loss(i, -1)
                     if nearest[i] == medoid:

@@ -15,7 +15,7 @@ from softvq._core.runtime.thread_pool cimport ThreadPool
 
 import numpy as np
 
-cdef double AXIS_TOLERANCE = 0.01  # see `Cutter`; less gives better cuts for more rounds
+cdef double TRIAL_AXIS_TOLERANCE = 0.01  # See `Cutter`. Less gives better cuts, for more rounds.
 
 
 cdef class TrialCuts(Cutter):
@@ -101,7 +101,7 @@ def try_cuts(
     cdef Py_ssize_t longest = sizes.max(initial=1)
     job.prepare(rows, longest, pool)
     job.cells, job.chosen, job.sizes, job.phase = cells, chosen, sizes, phase
-    job.rounds, job.tolerance, job.binary = rounds, AXIS_TOLERANCE, binary
+    job.rounds, job.tolerance, job.binary = rounds, TRIAL_AXIS_TOLERANCE, binary
     job.samples = np.empty((pool.size, longest), np.int32)
     job.gains = gains = np.zeros(len(chosen))
     job.shares = shares = np.ones(len(chosen))

@@ -14,7 +14,7 @@ cdef double COMPONENT_COST = 0.5  # nanoseconds; these passes wait for memory
 cdef double MIN_SQUARE = 1e-280  # a smaller squared length may have lost digits to underflow
 
 
-cdef class ColumnRanges(Job):
+cdef class RangingColumns(Job):
     cdef RealRows rows
     cdef double[:, :, ::1] ranges  # [worker][low, high][column]
 
@@ -31,7 +31,7 @@ cdef class ColumnRanges(Job):
 
 def column_range(RealRows rows not None, ThreadPool pool):
     """The least and the greatest value of each column; both are NaN if the column has one."""
-    cdef ColumnRanges job = ColumnRanges()
+    cdef RangingColumns job = RangingColumns()
     job.rows = rows
     job.ranges = ranges = np.empty((pool.size, 2, rows.dim + 16))  # 16: no shared cache lines
     ranges[:, 0], ranges[:, 1] = np.inf, -np.inf

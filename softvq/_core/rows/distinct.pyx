@@ -18,7 +18,7 @@ import numpy as np
 cdef enum:
     # Rows wider than this many bytes are hashed in several chains at once, which hides the
     # latency of the multiplication. For narrower ones, joining the chains costs as much.
-    WIDE = 256
+    MAX_ONE_CHAIN_BYTES = 256
     CHAINS = 8
     BUCKET_ROWS_BITS = 3  # a bucket has 4 to 8 rows on average, which suits insertion sort
 
@@ -40,7 +40,7 @@ cdef inline uint64_t hash_row(const char* row, Py_ssize_t size) noexcept nogil:
     cdef uint64_t state = 0, tail = 0
     cdef uint64_t chains[CHAINS]
     cdef Py_ssize_t at = 0, last, c
-    if size > WIDE:
+    if size > MAX_ONE_CHAIN_BYTES:
         for c in range(CHAINS):
             chains[c] = 0
         while at + 8 * CHAINS <= size:

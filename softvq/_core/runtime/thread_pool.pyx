@@ -28,11 +28,11 @@ cdef extern from "runtime/atomic.h" nogil:
 
 
 # Times are in rough nanoseconds, as are the costs that callers give.
-cdef double WORTH_STARTING = 3e5  # of work so far; starting a thread costs about a third of this
-cdef double WORTH_SHARING = 2e4  # below this, moving data between cores costs more than it saves
-cdef double SHORTEST_TASK = 5e3  # shorter ones would spend their time on the shared cursors
-cdef double MAX_TASK = 1e6  # bounds the wait for Ctrl-C, with room for a poor estimate
-cdef int64_t SIGNAL_PERIOD = 50_000_000  # between two checks for Ctrl-C
+cdef double MIN_NS_TO_START = 3e5  # This is all work so far. Starting a thread costs a third of it.
+cdef double MIN_NS_TO_SHARE = 2e4  # Below this, moving data between cores costs more than it saves.
+cdef double MIN_TASK_NS = 5e3  # Shorter tasks would spend their time on the shared cursors.
+cdef double MAX_TASK_NS = 1e6  # This bounds the wait for Ctrl-C, with room for a poor estimate.
+cdef int64_t SIGNAL_PERIOD_NS = 50_000_000  # Ctrl-C is looked for this often.
 cdef int TASKS_EACH = 48  # for a worker: more even out the finish, and fewer cost less to take
 cdef int SPINS = 20000  # before a worker sleeps: under 1 ms, to bridge the Python between two jobs
 
@@ -63,9 +63,9 @@ cdef class Job:
 
 
 cdef inline bint interrupted_lately(Job job, int64_t* period) noexcept nogil:
-    """`job.interrupted`, which takes the GIL, asked at most once in a SIGNAL_PERIOD."""
+    """`job.interrupted`, which takes the GIL, asked at most once in a SIGNAL_PERIOD_NS."""
     cdef int64_t before = period[0]
-    period[0] = svq_nanoseconds() // SIGNAL_PERIOD
+    period[0] = svq_nanoseconds() // SIGNAL_PERIOD_NS
     return job.interrupted(0) if period[0] != before else job.stopping
 
 
@@ -96,18 +96,18 @@ cdef class ThreadPool:
     cdef int run(self, Job job, Py_ssize_t count, double cost) except -1:
         """Run `job` on the items 0 to `count`, each of which takes about `cost` nanoseconds."""
         cdef double total = count * cost
-        cdef double task = MAX_TASK
+        cdef double task = MAX_TASK_NS
         cdef bint started = self.wake_locks != NULL
-        cdef bint shared = started and not self.closing and total > WORTH_SHARING
+        cdef bint shared = started and not self.closing and total > MIN_NS_TO_SHARE
         cdef int worker
-        cdef int64_t start = 0, began = svq_nanoseconds(), period = began // SIGNAL_PERIOD
-        if self.size > 1 and count > 1 and not started and total > WORTH_SHARING:
+        cdef int64_t start = 0, began = svq_nanoseconds(), period = began // SIGNAL_PERIOD_NS
+        if self.size > 1 and count > 1 and not started and total > MIN_NS_TO_SHARE:
             self.unshared += total
-            if self.unshared > WORTH_STARTING:
+            if self.unshared > MIN_NS_TO_START:
                 self.start_threads()
                 shared = True
         if shared:
-            task = min(task, max(SHORTEST_TASK, total / (TASKS_EACH * self.size)))
+            task = min(task, max(MIN_TASK_NS, total / (TASKS_EACH * self.size)))
         self.job, self.count = <void*>job, count
         self.grain = <int64_t>max(1.0, task / max(cost, 0.01))
         with nogil:
@@ -125,7 +125,7 @@ cdef class ThreadPool:
                 while start < count and not (start and interrupted_lately(job, &period)):
                     job.run(start, min(start + self.grain, count), 0)
                     start += self.grain
-        if count > 1 and total > WORTH_SHARING:
+        if count > 1 and total > MIN_NS_TO_SHARE:
             svq_add(&shareable, svq_nanoseconds() - began)
         if job.stopping:
             raise job.interruption

@@ -110,7 +110,7 @@ cdef class SoftScorer(BitScorer):
         self, centroids, ThreadPool pool, dim=None, *, gapped=False, exact=False, sparse=False
     ):
         cdef Py_ssize_t size = len(centroids), padded = size + COLUMN_BLOCK - 1 & -COLUMN_BLOCK
-        cdef Rounding job = Rounding()
+        cdef RoundingSlopes job = RoundingSlopes()
         self.dim, self.gapped = dim or centroids.shape[1], gapped
         self.words = (self.dim + 31) // 32 * (2 if gapped else 1)
         self.prepare(size, 2 * 128 * <int64_t>self.dim)  # half of it is room for a handicap
@@ -228,7 +228,7 @@ cdef class SoftScorer(BitScorer):
         )
 
 
-cdef class Rounding(Job):
+cdef class RoundingSlopes(Job):
     cdef SoftScorer scorer
     cdef const double[:, ::1] centroids
     cdef const uint8_t[:, ::1] shares

@@ -2,7 +2,7 @@ from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._core.search.real_scorer import EuclideanScorer
 from softvq._core.search.scorer import Scorer, Shortcut
 
-MAX_COMPONENTS: int
+MAX_FILTERED_COMPONENTS: int
 
 class ByteFilter(Shortcut):
     def __init__(self, scorer: EuclideanScorer, pool: ThreadPool) -> None: ...

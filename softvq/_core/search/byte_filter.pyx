@@ -42,7 +42,7 @@ from softvq._core.runtime.cpu cimport (
 )
 from softvq._core.runtime.scratch cimport Scratch
 from softvq._core.runtime.thread_pool cimport Job, ThreadPool
-from softvq._core.search.codevectors cimport Codevectors
+from softvq._core.search.codevectors cimport RealCodevectors
 from softvq._core.search.real_scorer cimport EuclideanScorer
 from softvq._core.search.scorer cimport Scorer, Shortcut, Work
 
@@ -58,7 +58,7 @@ cdef enum:
     FIRST_REST = 24
     MAX_REST = 384
 
-MAX_COMPONENTS = 2**15  # The product of longer vectors might not fit 32 bits.
+MAX_FILTERED_COMPONENTS = 2**15  # The product of longer vectors might not fit 32 bits.
 
 cdef double MEASURE_COST = 15, MEASURE_COMPONENT_COST = 0.13  # nanoseconds of an exact distance
 cdef double PLAIN_COST = 0.05  # nanoseconds a component, of `plain_product`
@@ -94,7 +94,7 @@ cdef struct Room:
 
 cdef class ByteFilter(Shortcut):
     cdef const Kernels* kernels
-    cdef Codevectors codevectors
+    cdef RealCodevectors codevectors
     cdef Scratch store  # holds the next two
     cdef int8_t* weights
     cdef CodeTerms* terms
@@ -108,10 +108,10 @@ cdef class ByteFilter(Shortcut):
     cdef int rest, resting
 
     def __init__(self, EuclideanScorer scorer not None, ThreadPool pool not None):
-        cdef Rounding job = Rounding()
-        cdef Codevectors codevectors = scorer.codevectors
-        if codevectors.dim > MAX_COMPONENTS:
-            raise ValueError(f"the filter takes at most {MAX_COMPONENTS} components")
+        cdef RoundingCodevectors job = RoundingCodevectors()
+        cdef RealCodevectors codevectors = scorer.codevectors
+        if codevectors.dim > MAX_FILTERED_COMPONENTS:
+            raise ValueError(f"the filter takes at most {MAX_FILTERED_COMPONENTS} components")
         self.kernels, self.codevectors = codevectors.kernels, codevectors
         self.size, self.dim = codevectors.size, codevectors.dim
         self.padded, self.stride = self.dim + BYTE_PADDING - 1 & -BYTE_PADDING, self.dim + 63 & -64
@@ -389,7 +389,7 @@ cdef class ByteBounds(Scorer):
         return self.filter.codevectors.distance(self.wide_row(work), j)
 
 
-cdef class Rounding(Job):
+cdef class RoundingCodevectors(Job):
     cdef ByteFilter filter
     cdef Scratch scratch
 

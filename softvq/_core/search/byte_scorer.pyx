@@ -41,7 +41,7 @@ cdef class ByteScorer(Scorer):
     cdef int32_t[::1] bias, zeros
 
     def __init__(self, centroids, ThreadPool pool not None, dim=None):
-        cdef Rounding job = Rounding()
+        cdef RoundingCentroids job = RoundingCentroids()
         job.centroids = RealRows(centroids, centroids.shape[1])
         self.dim = min(dim or job.centroids.dim, job.centroids.dim)
         self.quads = padded_width(self.dim) // 4
@@ -105,7 +105,7 @@ cdef class ByteScorer(Scorer):
                 work.keys[i] = max(0, (key >> 32) + (own >> 1 + self.shift)) << 32 | <int32_t>key
 
 
-cdef class Rounding(Job):
+cdef class RoundingCentroids(Job):
     cdef ByteScorer scorer
     cdef RealRows centroids
     cdef const double[::1] origin

@@ -3,7 +3,7 @@ from softvq._core.runtime.cpu cimport AS_FLOAT32, Centring, Kernels, RealRow
 from softvq._core.runtime.thread_pool cimport ThreadPool
 
 
-cdef class Codevectors:
+cdef class RealCodevectors:
     cdef const Kernels* kernels
     cdef object owner
     cdef const char* data

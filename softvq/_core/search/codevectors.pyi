@@ -1,4 +1,4 @@
 import numpy as np
 
-class Codevectors:
+class RealCodevectors:
     def __init__(self, array: np.ndarray) -> None: ...

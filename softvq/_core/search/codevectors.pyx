@@ -13,7 +13,7 @@ import numpy as np
 
 
 cdef class Ranging(Job):
-    cdef Codevectors codevectors
+    cdef RealCodevectors codevectors
     cdef double[:, :, ::1] ranges  # [worker][low, high][column]
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
@@ -26,7 +26,7 @@ cdef class Ranging(Job):
             )
 
 
-cdef class Codevectors:
+cdef class RealCodevectors:
     """A float32 or float64 matrix whose rows are contiguous.
 
     `distance` is the one definition of a squared distance: float64 differences, summed in a fixed

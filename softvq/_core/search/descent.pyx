@@ -8,7 +8,7 @@ from softvq._core.runtime.thread_pool cimport Job, ThreadPool
 import numpy as np
 
 
-cdef class Descent(Job):
+cdef class Descending(Job):
     cdef const uint32_t[:, ::1] rows, codes
     cdef const int32_t[::1] first_child
     cdef int32_t[::1] leaves, distances
@@ -40,7 +40,7 @@ def descend(rows, codes, first_child, ThreadPool pool):
     Node 0 is the root, node i has the code i - 1, and its children are the nodes from
     `first_child[i]` to `first_child[i + 1]`.
     """
-    cdef Descent job = Descent()
+    cdef Descending job = Descending()
     job.rows, job.codes, job.first_child = rows, codes, first_child
     job.leaves = leaves = np.empty(len(rows), np.int32)
     job.distances = distances = np.empty(len(rows), np.int32)

@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 
 cdef enum:
     BUCKETS = 1024  # of a histogram, at most
-    FEW = 16  # hits that are quicker to sort by insertion
+    MAX_INSERTED_HITS = 16  # Up to this many hits are quicker to sort by insertion.
 
 
 cdef bint reserve(Hits* hits, Py_ssize_t count) noexcept nogil:
@@ -85,7 +85,7 @@ cdef void sort_by_distance(Hit* hits, Py_ssize_t n, Hit* spare) noexcept nogil:
     """A stable radix sort, from the leading bits. `spare` has room for n hits."""
     cdef Py_ssize_t i, j
     cdef Hit hit
-    if n > FEW:
+    if n > MAX_INSERTED_HITS:
         spread_out(hits, n, spare)
     for i in range(1, n):
         if hits[i].distance < hits[i - 1].distance:
@@ -97,7 +97,7 @@ cdef void sort_by_distance(Hit* hits, Py_ssize_t n, Hit* spare) noexcept nogil:
 
 
 cdef void spread_out(Hit* hits, Py_ssize_t n, Hit* spare) noexcept nogil:
-    """Sort until no hit is more than FEW places from its own."""
+    """Sort until no hit is more than MAX_INSERTED_HITS places from its own."""
     cdef int32_t ends[BUCKETS + 1]
     cdef uint64_t low = UINT64_MAX, high = 0, bits
     cdef Py_ssize_t start = 0, i
@@ -127,6 +127,6 @@ cdef void spread_out(Hit* hits, Py_ssize_t n, Hit* spare) noexcept nogil:
         ends[bits] += 1
     memcpy(hits, spare, n * sizeof(Hit))
     for bucket in range(n_buckets):
-        if ends[bucket] - start > FEW:
+        if ends[bucket] - start > MAX_INSERTED_HITS:
             spread_out(hits + start, ends[bucket] - start, spare)
         start = ends[bucket]

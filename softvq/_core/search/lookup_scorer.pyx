@@ -20,7 +20,7 @@ cdef class LookupScorer(BitScorer):
     cdef int32_t[::1] bias
 
     def __init__(self, const uint8_t[:, ::1] shares not None, ThreadPool pool not None):
-        cdef Filling job = Filling()
+        cdef Tabulating job = Tabulating()
         self.words = shares.shape[1] // 32
         self.prepare(shares.shape[0], 1 << PLACE_BITS)
         if self.kernels.lookup_nearest == NULL or shares.shape[1] > MAX_LOOKUP_BITS:
@@ -58,7 +58,7 @@ cdef class LookupScorer(BitScorer):
         )
 
 
-cdef class Filling(Job):
+cdef class Tabulating(Job):
     cdef LookupScorer scorer
     cdef const uint8_t[:, ::1] shares
 

@@ -21,7 +21,7 @@ from softvq._core.runtime.cpu cimport (
 )
 from softvq._core.runtime.scratch cimport Scratch
 from softvq._core.runtime.thread_pool cimport Job, ThreadPool
-from softvq._core.search.codevectors cimport Codevectors
+from softvq._core.search.codevectors cimport RealCodevectors
 
 import numpy as np
 
@@ -33,7 +33,7 @@ ctypedef fused real:
 
 cdef enum:
     # Rows that meet the codebook together. More share each fetch of it, but take more cache.
-    MAX_ROWS = 16 * PAIR_ROWS
+    MAX_BAND_ROWS = 16 * PAIR_ROWS
 
 
 cdef inline double centre(
@@ -49,7 +49,7 @@ cdef inline double centre(
 cdef class PairwiseDistances:
     """float32 or float64 codevectors, laid out to give distances of `dtype`, one of those two."""
 
-    cdef Codevectors codevectors
+    cdef RealCodevectors codevectors
     cdef Scratch panels
     cdef object dtype
     cdef int itemsize
@@ -59,7 +59,7 @@ cdef class PairwiseDistances:
         self.dtype = np.dtype(dtype)
         if self.dtype not in (np.float32, np.float64):
             raise ValueError(f"distances are float32 or float64, not {self.dtype}")
-        self.itemsize, self.codevectors = self.dtype.itemsize, Codevectors(centroids)
+        self.itemsize, self.codevectors = self.dtype.itemsize, RealCodevectors(centroids)
         self.codevectors.find_centre(pool)
         cdef Py_ssize_t row_bytes = (self.codevectors.dim + 1) * self.itemsize
         cdef Py_ssize_t tiles = (self.codevectors.size + LANES - 1) // LANES
@@ -75,14 +75,14 @@ cdef class PairwiseDistances:
 
         Raises `OutOfRangeError` if a row has NaN or a value farther than `largest` from zero.
         """
-        cdef Filling job = Filling()
+        cdef WritingRealDistances job = WritingRealDistances()
         cdef Py_ssize_t size = self.codevectors.size, dim = self.codevectors.dim
         self.codevectors.admit(rows)
         if out.dtype != self.dtype or out.shape != (rows.size, size) or not out.flags.aligned:
             raise ValueError(f"the result must be {self.dtype}, of shape {(rows.size, size)}")
         job.owner, job.rows, job.root, job.largest = self, rows, not squared, largest
         job.out = out.view(np.uint8)
-        job.batch = min(MAX_ROWS, (rows.size // (PAIR_ROWS * pool.size) + 1) * PAIR_ROWS)
+        job.batch = min(MAX_BAND_ROWS, (rows.size // (PAIR_ROWS * pool.size) + 1) * PAIR_ROWS)
         job.scratch = Scratch(pool.size, job.batch * (LANES + dim + 1) * self.itemsize + 8 * dim)
         pool.run(
             job,
@@ -117,7 +117,7 @@ cdef inline void place(PairwiseDistances owner, Py_ssize_t j, real* code) noexce
         column[c * width] = code[c]
 
 
-cdef class Filling(Job):
+cdef class WritingRealDistances(Job):
     cdef PairwiseDistances owner
     cdef RealRows rows
     cdef Scratch scratch  # the scores, a float64 row, and the centred rows
@@ -135,7 +135,7 @@ cdef class Filling(Job):
                 fill_batch(self, b * self.batch, <double*>self.scratch.of(worker))
 
 
-cdef void fill_batch(Filling job, Py_ssize_t first, real* scores) noexcept nogil:
+cdef void fill_batch(WritingRealDistances job, Py_ssize_t first, real* scores) noexcept nogil:
     cdef Py_ssize_t size = job.owner.codevectors.size, dim = job.rows.dim, column = 0, i, j, count
     cdef int n = min(job.batch, job.rows.size - first)
     cdef double* wide = <double*>(scores + job.batch * LANES)
@@ -144,7 +144,7 @@ cdef void fill_batch(Filling job, Py_ssize_t first, real* scores) noexcept nogil
     cdef double usual = job.owner.codevectors.usual_norm(job.largest), norm, distance
     cdef Centring centring = job.owner.codevectors.centring
     cdef double unit = 1 / centring.scale
-    cdef uint8_t doubtful[MAX_ROWS]
+    cdef uint8_t doubtful[MAX_BAND_ROWS]
     cdef real* found
     cdef RealRow row
     if not job.root:

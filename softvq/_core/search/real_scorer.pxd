@@ -1,9 +1,9 @@
-from softvq._core.search.codevectors cimport Codevectors
+from softvq._core.search.codevectors cimport RealCodevectors
 from softvq._core.search.scorer cimport Scorer, Work
 
 
 cdef class EuclideanScorer(Scorer):
-    cdef Codevectors codevectors
+    cdef RealCodevectors codevectors
     cdef float[:, ::1] codes
     cdef double scale, growth, slack
     cdef int dim

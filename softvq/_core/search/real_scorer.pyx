@@ -6,7 +6,7 @@ from libc.string cimport memcpy
 from softvq._core.rows.base cimport Rows
 from softvq._core.runtime.cpu cimport FARTHEST, LANES, Centring, RealRow, RealRowList
 from softvq._core.runtime.thread_pool cimport Job, ThreadPool
-from softvq._core.search.codevectors cimport Codevectors
+from softvq._core.search.codevectors cimport RealCodevectors
 from softvq._core.search.scorer cimport Scorer, Work
 
 import numpy as np
@@ -16,7 +16,7 @@ cdef extern from "simd/platform.h" nogil:
     void prefetch_far "svq_prefetch_far"(const void* address)
 
 
-cdef Py_ssize_t MAX_FETCHED = 4096  # bytes of a codevector; the processor sees the rest coming
+cdef Py_ssize_t MAX_FETCHED_BYTES = 4096  # The processor sees the rest of a codevector coming.
 
 
 cdef class EuclideanScorer(Scorer):
@@ -29,7 +29,7 @@ cdef class EuclideanScorer(Scorer):
 
     def __init__(self, centroids, ThreadPool pool not None):
         cdef Coding job = Coding()
-        self.codevectors = Codevectors(centroids)
+        self.codevectors = RealCodevectors(centroids)
         self.codevectors.find_centre(pool)
         self.dim, self.scale = self.codevectors.dim, self.codevectors.centring.scale
         self.prepare(self.codevectors.size, 0)
@@ -96,7 +96,7 @@ cdef class EuclideanScorer(Scorer):
     cdef void prefetch(self, Py_ssize_t j) noexcept nogil:
         cdef const char* code = self.codevectors.data + j * self.codevectors.stride
         cdef Py_ssize_t line
-        for line in range(min(MAX_FETCHED, self.codevectors.stride) // 64 + 1):
+        for line in range(min(MAX_FETCHED_BYTES, self.codevectors.stride) // 64 + 1):
             prefetch_far(code + 64 * line)
 
     cdef double exact(self, Work* work, int lane, Py_ssize_t j) noexcept nogil:
@@ -106,7 +106,7 @@ cdef class EuclideanScorer(Scorer):
 cdef class Coding(Job):
     """Makes the codes, as `EuclideanScorer.fill` does, from the codevectors."""
 
-    cdef Codevectors codevectors
+    cdef RealCodevectors codevectors
     cdef float[:, ::1] codes
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:

@@ -16,7 +16,7 @@ def k_nearest_within(
     bounds: Scorer,
     rows: Rows,
     radii: np.ndarray,
-    most_hits: int,
+    max_hits: int,
     indices: np.ndarray,
     distances: np.ndarray,
     pool: ThreadPool,

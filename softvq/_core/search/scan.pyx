@@ -34,12 +34,12 @@ import numpy as np
 
 from softvq._core.search.scorer import OutOfRangeError
 
-cdef Py_ssize_t GROUP_HITS = 2**19  # that the lists of a group may hold, for the k nearest
-cdef Py_ssize_t MIN_STRIPED = 8192  # codevectors in a stripe; and it has at least 4 k
-cdef int MIN_GROUPED = 16  # rows: fewer leave lanes empty, or read the codebook too often
-cdef int FETCHED_AHEAD = 1024  # components of the codevectors that are about to be measured
-cdef Py_ssize_t SHARED_COMPONENTS = 2**20  # of the codevectors that a group's rows find in cache
-cdef double POLL_PERIOD = 2e7  # nanoseconds of a task between two looks for Ctrl-C
+cdef Py_ssize_t MAX_GROUP_HITS = 2**19  # The lists of a group's k nearest hold no more than this.
+cdef Py_ssize_t MIN_STRIPE_SIZE = 8192  # A stripe has this many codevectors, and at least 4 k.
+cdef int MIN_GROUP_ROWS = 16  # Fewer would leave lanes empty, or read the codebook too often.
+cdef int FETCHED_COMPONENTS = 1024  # So much of the codevectors is fetched ahead of measuring.
+cdef Py_ssize_t SHARED_COMPONENTS = 2**20  # So much of them stays in cache for a group's rows.
+cdef double POLL_NS = 2e7  # A task looks for Ctrl-C this often.
 
 
 cdef struct Task:
@@ -80,7 +80,7 @@ cdef class Scan(Job):
         free(self.lists)
 
     cdef int scan(self, Scorer scorer, Rows rows, Py_ssize_t k, ThreadPool pool) except -1:
-        cdef Py_ssize_t most = min(<Py_ssize_t>LANES, max(1, GROUP_HITS // (2 * k))), n_groups
+        cdef Py_ssize_t most = min(<Py_ssize_t>LANES, max(1, MAX_GROUP_HITS // (2 * k))), n_groups
         scorer.admit(rows)
         self.scorer, self.rows = scorer, rows
         if isinstance(scorer, SlicedScorer):
@@ -90,10 +90,10 @@ cdef class Scan(Job):
             raise TypeError(f"a {type(scorer).__name__} cannot scan")
         n_groups = (rows.size + most - 1) // most
         self.n_spans, self.n_stripes = (scorer.size + SPAN - 1) // SPAN, 1
-        if self.unstriped or rows.size >= MIN_GROUPED * pool.size:
+        if self.unstriped or rows.size >= MIN_GROUP_ROWS * pool.size:
             n_groups = (n_groups + pool.size - 1) // pool.size * pool.size
         else:
-            self.n_stripes = max(1, min(pool.size, scorer.size // max(MIN_STRIPED, 4 * k)))
+            self.n_stripes = max(1, min(pool.size, scorer.size // max(MIN_STRIPE_SIZE, 4 * k)))
         self.group = (rows.size + n_groups - 1) // n_groups
         if scorer.by_tiles:  # whole vectors of lanes
             self.group = min(most, self.group + 15 & -16)
@@ -139,7 +139,7 @@ cdef class Scan(Job):
     ) noexcept nogil:
         cdef Work* work = &task.work
         cdef Py_ssize_t first = self.n_spans * stripe // self.n_stripes
-        cdef Py_ssize_t poll = 1 + <Py_ssize_t>(POLL_PERIOD / (LANES * SPAN * self.scorer.cost))
+        cdef Py_ssize_t poll = 1 + <Py_ssize_t>(POLL_NS / (LANES * SPAN * self.scorer.cost))
         cdef Py_ssize_t s, row
         cdef int lane
         work.lanes = min(<Py_ssize_t>self.group, self.rows.size - first_row)
@@ -271,7 +271,7 @@ cdef class Scan(Job):
     ) noexcept nogil:
         """Of n hits of the focused row, measure those with such scores. Returns the farthest."""
         cdef Py_ssize_t fetched = 0, i
-        cdef int wanted = 1 + FETCHED_AHEAD // (self.rows.dim + 16)
+        cdef int wanted = 1 + FETCHED_COMPONENTS // (self.rows.dim + 16)
         cdef double farthest = 0
         for i in range(n):
             if above < at[i].score <= up_to:
@@ -365,13 +365,13 @@ cdef class BoundedScan(NearestScan):
 
     cdef const double[::1] radii
     cdef uint8_t[::1] done
-    cdef Py_ssize_t most_hits  # of a row; with more, its bounds are too rough
+    cdef Py_ssize_t max_hits  # of a row; with more, its bounds are too rough
 
     cdef int32_t first_limit(self, Py_ssize_t row) noexcept nogil:
         return self.scorer.score_within(self.radii[row])
 
     cdef void grown(self, Task* task, int lane) noexcept nogil:
-        if task.lists[lane].count > self.most_hits and task.limits[lane] != INT32_MIN:
+        if task.lists[lane].count > self.max_hits and task.limits[lane] != INT32_MIN:
             task.limits[lane] = INT32_MIN
             task.open_rows -= 1
 
@@ -384,7 +384,7 @@ cdef class BoundedScan(NearestScan):
         cdef int lane
         for lane in range(task.work.lanes):
             hits = task.lists + lane
-            if not self.k <= hits.count <= self.most_hits:
+            if not self.k <= hits.count <= self.max_hits:
                 release(hits)
             bands[lane] = Band(INT64_MIN, score_bound(hits, self.k) if hits.count else 0, 0)
         self.measure_bands(task, bands)
@@ -475,20 +475,20 @@ def k_nearest_within(
     Scorer bounds not None,
     Rows rows not None,
     const double[::1] radii,
-    Py_ssize_t most_hits,
+    Py_ssize_t max_hits,
     indices,
     distances,
     ThreadPool pool,
 ):
     """`k_nearest` with a scorer of lower bounds, which need a guess of the k-th distances.
 
-    Returns which rows are done: not those whose guess was too low, or that had over `most_hits`.
+    Returns which rows are done: not those whose guess was too low, or that had over `max_hits`.
     """
     cdef BoundedScan job = BoundedScan()
     if radii.shape[0] != rows.size:
         raise ValueError("each row needs a radius")
     job.aim(bounds, rows, indices, distances)
-    job.radii, job.most_hits, job.unstriped = radii, most_hits, True
+    job.radii, job.max_hits, job.unstriped = radii, max_hits, True
     job.done = done = np.zeros(rows.size, np.uint8)
     job.scan(bounds, rows, job.k, pool)
     return done.view(bool)

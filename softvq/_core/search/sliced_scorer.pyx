@@ -197,7 +197,7 @@ cdef class SlicedScorer(Scorer):
 
     def fill(self, Rows rows not None, out, ThreadPool pool not None):
         """Write every row's distance to every codevector: int32 for Hamming, else float64."""
-        cdef Filling job = Filling()
+        cdef WritingBitDistances job = WritingBitDistances()
         self.admit(rows)
         if out.shape != (rows.size, self.size):
             raise ValueError("out needs a row for each row, and a column for each codevector")
@@ -225,7 +225,7 @@ cdef class Slicing(Job):
             )
 
 
-cdef class Filling(Job):
+cdef class WritingBitDistances(Job):
     cdef SlicedScorer scorer
     cdef Rows rows
     cdef Scratch scratch

@@ -66,20 +66,20 @@ _BYTE_MOVES = replace(_QUICK_MOVES, until=0.8, hub_power=0.6)
 # The passes at an effort of 1. A small input can afford more care, and needs it more. In a large
 # codebook, lists lose more rows and neighbours are dear to find, while the index makes a search of
 # the whole cheap.
-FEW_BITS = Passes(
+FEW_BIT_PASSES = Passes(
     16,
     Tuning(
         (0.05, 1), handicap=(2.5, 0.75), relocation=Relocation(hamming_from=0.5, even_cells=True)
     ),
     stage_length=3,
 )
-MANY_BITS = Passes(
+BIT_PASSES = Passes(
     20,
     Tuning((0.1, 1), momentum=0.9, handicap=(2.8, 1), rivals_last=4, relocation=_BIT_MOVES),
     stage_length=10,
     early_cell_rows=96,
 )
-INDEXED_BITS = Passes(
+INDEXED_BIT_PASSES = Passes(
     21,
     Tuning(
         (0.1, 1),
@@ -93,15 +93,15 @@ INDEXED_BITS = Passes(
     stages_until=0.9,
     early_cell_rows=64,
 )
-FLOATS = Passes(20, Tuning(relocation=Relocation()), stage_length=3)
-BYTES = Passes(
+FLOAT_PASSES = Passes(20, Tuning(relocation=Relocation()), stage_length=3)
+BYTE_PASSES = Passes(
     28,
     Tuning(momentum=0.9, handicap=(2.8, 1), listed=96, rivals_last=4, relocation=_BYTE_MOVES),
     stage_length=11,
     stages_until=0.5,
     early_cell_rows=96,
 )
-INDEXED_BYTES = Passes(
+INDEXED_BYTE_PASSES = Passes(
     24,
     Tuning(
         momentum=0.75, handicap=(2.8, 1), rivals_last=4, relocation=replace(_BYTE_MOVES, every=4)
@@ -111,8 +111,8 @@ INDEXED_BYTES = Passes(
     early_cell_rows=96,
 )
 
-# Below this many bits in all, FEW_BITS is used. Unless flips follow, it gets more passes by the
-# square root of the shortfall, up to this factor.
+# Below this many bits in all, FEW_BIT_PASSES are used. Unless flips follow, they are multiplied by
+# the square root of the shortfall, up to this factor.
 MIN_MANY_BITS, MAX_FEW_BITS_FACTOR = 8e6, 3
 # A small input has deep local optima. Its restarts number these bits or real values over its own,
 # up to these bounds.
@@ -176,7 +176,7 @@ def choose_plan(data: TrainingSet, config: FitConfig) -> Plan:
     elif isinstance(data.encoding, Reals):
         plan = _for_floats(data, config)
     else:  # Bytes and sparse rows have many components, where a row's pull pins it to its cell.
-        passes = INDEXED_BYTES if _is_indexed(config.size, config.effort) else BYTES
+        passes = INDEXED_BYTE_PASSES if _is_indexed(config.size, config.effort) else BYTE_PASSES
         plan = Plan(_at_effort(passes, config.size, config.effort))
     if math.isinf(data.rate) or plan.set_medians or config.medoids:
         return plan
@@ -210,10 +210,10 @@ def _for_bits(data: TrainingSet, config: FitConfig) -> Plan:
     size, n_bits = config.size, data.n_rows * data.metric.dim
     effort = config.effort * (MEDOID_START_EFFORT if config.medoids else 1)
     flips = _flips(data, size, effort)
-    passes = INDEXED_BITS if _is_indexed(size, effort) else MANY_BITS
+    passes = INDEXED_BIT_PASSES if _is_indexed(size, effort) else BIT_PASSES
     if n_bits < MIN_MANY_BITS:
         more = 1 if flips else min(math.sqrt(MIN_MANY_BITS / n_bits), MAX_FEW_BITS_FACTOR)
-        passes = replace(FEW_BITS, count=round(FEW_BITS.count * more))
+        passes = replace(FEW_BIT_PASSES, count=round(FEW_BIT_PASSES.count * more))
     hardness = 1 if config.binary else _first_hardness(data, passes.tuning)
     passes = replace(passes, tuning=replace(passes.tuning, hardness=(hardness, 1)))
     return Plan(
@@ -257,7 +257,7 @@ def _medoid_offers(data: TrainingSet, config: FitConfig) -> float:
 
 def _for_floats(data: TrainingSet, config: FitConfig) -> Plan:
     n, dim, size, effort = data.n_rows, data.metric.dim, config.size, config.effort
-    passes = _at_effort(FLOATS, size, effort)
+    passes = _at_effort(FLOAT_PASSES, size, effort)
     if size == 1:
         return Plan(passes)
     # Among a few large cells, one misplaced codevector costs several percent.
