@@ -96,9 +96,8 @@ class Codebook(ABC):
         codes = np.empty(matrix.n_rows, np.int32)
         distances = np.empty(matrix.n_rows, metric.distance_dtype)
         with thread_pool(n_threads) as pool:
-            for span, rows in self._blocks(matrix, pool):
-                codes[span], scores = self.assign_rows(rows, pool, True)
-                distances[span] = metric.distances(scores)
+            for span, found, scores in self._assigned(matrix, pool, True):
+                codes[span], distances[span] = found, metric.distances(scores)
         return codes, distances
 
     def distortion(
@@ -172,6 +171,13 @@ class Codebook(ABC):
             span = slice(start, min(start + step, matrix.n_rows))
             yield span, self.input_format.rows(matrix, span.start, span.stop, pool)
 
+    def _assigned(
+        self, matrix: Matrix, pool: ThreadPool, measure: bool
+    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """Runs of the rows, each with what `assign_rows` gives for it."""
+        for span, rows in self._blocks(matrix, pool):
+            yield span, *self.assign_rows(rows, pool, measure)
+
     def _encode(self, matrix: Matrix, n_threads: int | None) -> Any:
         if matrix.lazy:
             from softvq._data.dask_source import map_rows
@@ -179,8 +185,8 @@ class Codebook(ABC):
             return map_rows(matrix, functools.partial(self.encode, n_threads=1), np.int32)
         codes = np.empty(matrix.n_rows, np.int32)
         with thread_pool(n_threads) as pool:
-            for span, rows in self._blocks(matrix, pool):
-                codes[span] = self.assign_rows(rows, pool, False)[0]
+            for span, found, _ in self._assigned(matrix, pool, False):
+                codes[span] = found
         return codes
 
     def _error(self, X: Any, sample_weight: Any, n_threads: int | None) -> tuple[float, float]:
@@ -190,8 +196,7 @@ class Codebook(ABC):
         weights = None if sample_weight is None else Weights(sample_weight, matrix.n_rows)
         metric, parts = self.input_format.metric, []
         with thread_pool(n_threads) as pool:
-            for span, rows in self._blocks(matrix, pool):
-                scores = self.assign_rows(rows, pool, True)[1]
+            for span, _, scores in self._assigned(matrix, pool, True):
                 factors = np.asarray(weights.values[span]) if weights else 1
                 parts.append((metric.distances(scores) * factors).sum())
         return math.fsum(parts), weights.total * weights.unit if weights else matrix.n_rows

@@ -1,13 +1,19 @@
 """A codebook of real vectors."""
 
+import functools
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from softvq._codebooks.flat import FlatCodebook
+from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._data.real_format import RealFormat
+from softvq._data.sparse import is_read_by_entries, read_entries
+from softvq._encodings.centers import Codevectors
+from softvq._search.searcher import Searcher, squared_lengths
 from softvq._utils.limits import check_not_vanishing
 from softvq._utils.public import public
 
@@ -38,8 +44,25 @@ class FloatCodebook(FlatCodebook):
         self._hold(input_format, input_format.complete_rows(matrix).copy())
 
     def _hold(self, input_format: InputFormat, codevectors: np.ndarray) -> None:
-        check_not_vanishing([codevectors])
+        check_not_vanishing(codevectors)
         super()._hold(input_format, codevectors)
+
+    @functools.cached_property
+    def _squared_lengths(self) -> np.ndarray:
+        return squared_lengths(self.codevectors)
+
+    def _assigned(
+        self, matrix: Matrix, pool: ThreadPool, measure: bool
+    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
+        """Sparse rows meet only those columns of the codevectors in which they have entries."""
+        if not is_read_by_entries(self.input_format, matrix):
+            yield from super()._assigned(matrix, pool, measure)
+            return
+        encoding, rows = read_entries(self.input_format, matrix, pool)
+        centers = Codevectors(encoding.narrowed(self.codevectors), lengths=self._squared_lengths)
+        searcher = Searcher(self.input_format.metric.over(encoding), centers)
+        labels, scores = searcher.nearest(encoding.view(rows), pool, measure=measure)
+        yield slice(len(rows)), labels[:, 0], scores[:, 0] if measure else scores
 
     def _options(self) -> dict[str, Any]:
         return {"metric": self.metric}

@@ -4,13 +4,16 @@ from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._data.source import Source, TrainingSet
-from softvq._data.stream import Stream
+from softvq._data.sparse import is_read_by_entries
+from softvq._data.stream import InOrder, Stream
 from softvq._data.weights import Weights
 from softvq._encodings.reals import Reals
 from softvq._utils.limits import MAX_ROWS_HELD
 
 HELD_BYTES = 2**28  # the memory that held rows may take, unless a method asks for more
 MAX_COPIED_BYTES = 2**24  # real rows that need a larger copy than this are streamed instead
+# With smaller cells, the sums that a stream keeps would take more memory than is worth it.
+MIN_IN_ORDER_CELL_ROWS = 256
 
 
 def hold(
@@ -33,6 +36,7 @@ def open_source(
     weights: Weights | None,
     pool: ThreadPool,
     max_held: int | None,
+    size: int = 1,
 ) -> Source:
     """Rows are held up to `max_held` or, by default, while that takes little memory."""
     if matrix.lazy:
@@ -45,6 +49,12 @@ def open_source(
     copied = isinstance(encoding, Reals) and input_format.in_place(matrix) is None
     if copied and (samples or matrix.sparse):  # few passes, or a copy far larger than the input
         max_held = min(max_held, MAX_COPIED_BYTES // encoding.row_bytes)
-    if matrix.n_rows <= max_held:
-        return hold(input_format, matrix, weights, pool)
+    if matrix.n_rows <= max_held and not (samples and is_read_by_entries(input_format, matrix)):
+        held = hold(input_format, matrix, weights, pool)
+        is_scattered = (
+            samples and not copied and held.index is not None and isinstance(encoding, Reals)
+        )
+        if is_scattered and held.n_rows > max(matrix.n_rows / 2, MIN_IN_ORDER_CELL_ROWS * size):
+            return InOrder(input_format, matrix, weights, held)
+        return held
     return Stream(input_format, matrix, weights, pool)

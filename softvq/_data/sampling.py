@@ -3,6 +3,8 @@
 This is priority sampling (Duffield, Lund & Thorup 2007). Each row gets a random number u from 0 to
 1, and is drawn if u < rate × weight. It then weighs max(1, rate × weight), so that all totals keep
 their proportions. The rate is the highest at which the sample has room for its distinct rows.
+
+With an `Importance`, each row has a rate of its own, and its weight is divided by that.
 """
 
 import math
@@ -13,8 +15,13 @@ import numpy as np
 
 from softvq._core.rows.distinct import collapse
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._data.block import Block
+from softvq._data.block import Block, CellStats
 from softvq._encodings.base import Encoding
+from softvq._encodings.centers import Centroids
+
+MAX_IMPORTANCE = (
+    1e30  # A row of this importance is sure to be drawn, and a higher one may overflow.
+)
 
 
 def _random_numbers(block: Block, seed: int) -> np.ndarray:
@@ -31,6 +38,43 @@ def _joined(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     return ours
 
 
+@dataclass(frozen=True)
+class Survey:
+    """A measured pass, and the error of the rows that are farther than a limit from all centers."""
+
+    stats: CellStats
+    far_error: float
+
+    @classmethod
+    def of(cls, block: Block, centers: Centroids, limit: float) -> Self:
+        found = block.assign(centers)
+        far_error = block.weighted(found.distances)[found.distances > limit].sum()
+        return cls(block.stats_of(found, len(centers.values)), float(far_error))
+
+    def __add__(self, other: "Survey") -> "Survey":
+        return Survey(self.stats + other.stats, self.far_error + other.far_error)
+
+
+@dataclass(frozen=True)
+class Importance:
+    """How much a row matters, by a rough codebook, as in coresets (Bachem, Lucic & Krause 2017).
+
+    A third of the draws go by a row's error, a third evenly to the cells, and a third to all alike.
+    """
+
+    centers: Centroids
+    shares: np.ndarray  # of the weight, in each cell
+    mean_error: float
+
+    def factors(self, block: Block) -> np.ndarray:
+        """What each row's rate is multiplied by. Their mean is about 1."""
+        found = block.assign(self.centers)
+        of_cells = 1 / np.where(self.shares > 0, self.shares * len(self.shares), 1)
+        unit = max(self.mean_error, 1e-300)
+        of_errors = np.minimum(found.distances, MAX_IMPORTANCE * unit) / unit
+        return (of_errors + of_cells[found.labels] + 1) / 3
+
+
 @dataclass
 class Draw:
     """Drawn rows with their new weights. Equal ones are merged when they outgrow the room."""
@@ -41,7 +85,15 @@ class Draw:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, block: Block, room: int, rate: float, total: float, seed: int) -> Self:
+    def of(
+        cls,
+        block: Block,
+        room: int,
+        rate: float,
+        total: float,
+        seed: int,
+        importance: Importance | None,
+    ) -> Self:
         """At an infinite rate, every row with its own weight. `total` is that of all weights."""
         weights = block.weighted(np.ones(block.view.size))
         if math.isinf(rate):
@@ -49,8 +101,10 @@ class Draw:
                 return cls(block.encoding, room, block.rows[:], weights)._within_room()
             drawn = np.flatnonzero(weights)
             return cls(block.encoding, room, block.take(drawn), weights[drawn])._within_room()
-        drawn = np.flatnonzero(_random_numbers(block, seed) < rate * weights)
-        weights = np.maximum(1, reweighted(weights[drawn], rate, total))
+        factors = np.broadcast_to(importance.factors(block) if importance else 1.0, len(weights))
+        drawn = np.flatnonzero(_random_numbers(block, seed) < rate * factors * weights)
+        least = reweighted(1 / factors[drawn], 1, rate * total)
+        weights = np.maximum(least, reweighted(weights[drawn], rate, total))
         return cls(block.encoding, room, block.take(drawn), weights)._within_room()
 
     def __add__(self, other: "Draw") -> "Draw":

@@ -13,7 +13,7 @@ from softvq._core.rows.cells import Cells, take_labels
 from softvq._core.rows.distinct import collapse
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.block import Assignment, Block, CellStats, Farthest
-from softvq._data.sampling import Draw, FirstDrawn
+from softvq._data.sampling import Draw, FirstDrawn, Importance
 from softvq._encodings.base import Encoding
 from softvq._encodings.centers import Centers, Centroids, Codevectors
 from softvq._metrics.base import Metric
@@ -102,19 +102,34 @@ class Source(ABC):
         """All rows as `SparseReals`, if they are real and come from a sparse matrix."""
         return None
 
+    def for_drawing(self) -> "Source":
+        """The form of the rows that samples are drawn from."""
+        return self
+
     def sample(self, size: int, rng: "np.random.Generator") -> "TrainingSet":
-        """About `size` distinct rows, drawn by weight from the whole input; all if few or held."""
+        """Rows in memory: those that are held already, or else a `draw`."""
+        rows = self.for_drawing()
+        return rows if isinstance(rows, TrainingSet) else rows.draw(size, rng)
+
+    def draw(self, size: int, rng: "np.random.Generator") -> "TrainingSet":
+        """About `size` distinct rows, drawn by weight from the whole input; all if no more."""
         if size >= self.n_rows:
-            return self._drawn(size, math.inf, 0)
+            return self._all_rows()
         seed = int(rng.integers(2**63))
-        data = self._drawn(size, size / self.weight, seed)
-        if data.n_rows >= MIN_SAMPLE_FILL * size:
+        data = self.draw_at(size, size / self.weight, seed)
+        if data.n_rows >= MIN_SAMPLE_FILL * size - 3 * math.sqrt(size):
             return data
         del data  # heavy rows, or copies, took up its room
-        return self._drawn(size, self.gather(FirstDrawn.of, size + 1, seed).rate, seed)
+        return self.draw_at(size, self.gather(FirstDrawn.of, size + 1, seed).rate, seed)
 
-    def _drawn(self, size: int, rate: float, seed: int) -> "TrainingSet":
-        draw = self.gather(Draw.of, size, rate, self.weight, seed)
+    def _all_rows(self) -> "TrainingSet":
+        return self.draw_at(self.n_rows, math.inf, 0)
+
+    def draw_at(
+        self, size: int, rate: float, seed: int, importance: Importance | None = None
+    ) -> "TrainingSet":
+        """The rows that this rate draws, which are expected to be about `size` distinct ones."""
+        draw = self.gather(Draw.of, size, rate, self.weight, seed, importance)
         return TrainingSet(self.metric, draw.rows, draw.weights, self.pool, rate)
 
 
@@ -162,7 +177,7 @@ class TrainingSet(Block, Source):
     def gather(self, task: Callable[..., Result], *args: Any) -> Result:
         return task(self, *args)
 
-    def sample(self, size: int, rng: "np.random.Generator") -> "TrainingSet":
+    def _all_rows(self) -> "TrainingSet":
         return self
 
     def first_rows(self) -> np.ndarray:

@@ -12,17 +12,13 @@ from softvq._data.block import Block, CellStats
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._data.source import Partition, Result, Source, TrainingSet
+from softvq._data.sparse import is_read_by_entries, read_entries
 from softvq._data.weights import Weights
 from softvq._encodings.centers import Codevectors
-from softvq._encodings.reals import Reals
-from softvq._encodings.sparse import SparseReals
-from softvq._utils.limits import MAX_VALUE
 
 BLOCK_BYTES = 2**25
 # A block that needs no copy is this much larger, to spread the cost of its sums.
 IN_PLACE_FACTOR = 4
-# A sparse matrix with more of its entries set is quicker as bytes, and hardly larger when dense.
-MAX_SPARSE_DENSITY = 0.25
 
 
 def rows_per_block(row_bytes: int) -> int:
@@ -60,32 +56,17 @@ class Stream(Source):
         self._checked = True
         return total
 
-    @property
-    def _is_sparse(self) -> bool:
-        if not self.matrix.sparse or not isinstance(self.encoding, Reals):
-            return False
-        return self.matrix.data.nnz < MAX_SPARSE_DENSITY * self.n_rows * self.metric.dim
-
     def sparse(self) -> TrainingSet | None:
-        if not self._is_sparse:
+        if not is_read_by_entries(self.input_format, self.matrix):
             return None
-        self._check_entries()
-        assert isinstance(self.encoding, Reals)
-        metric = self.metric.over(SparseReals.of(self.encoding, self.matrix.data))
-        numbers = np.arange(self.n_rows, dtype=np.int32)[:, None]
+        encoding, rows = read_entries(self.input_format, self.matrix, self.pool)
         weights = self.weights.run(0, self.n_rows) if self.weights else None
-        return TrainingSet(metric, numbers, weights, self.pool)
-
-    def _check_entries(self) -> None:
-        """Read, and so check, the sparse rows that may be refused: empty ones and the largest."""
-        csr = self.matrix.data
-        sizes = np.asarray(abs(csr.astype(float)).sum(axis=1)).ravel()
-        doubtful = [*np.flatnonzero(sizes == 0)[:1], *np.flatnonzero(~(sizes <= MAX_VALUE))]
-        for row in sorted(doubtful):
-            self.block(row, row + 1)
+        return TrainingSet(self.metric.over(encoding), rows, weights, self.pool)
 
     def sample(self, size: int, rng: "np.random.Generator") -> TrainingSet:
-        if self._is_sparse:  # its rows take far more memory once they are dense
+        if is_read_by_entries(
+            self.input_format, self.matrix
+        ):  # Dense, its rows take far more room.
             size = min(size, rows_per_block(self.encoding.row_bytes))
         return super().sample(size, rng)
 
@@ -98,3 +79,20 @@ class Stream(Source):
             return block.stats_of(found, len(codevectors.values))
 
         return Partition(codevectors, self.gather(record), labels)
+
+
+class InOrder(Stream):
+    """Rows that are held, but whose passes read the user's array from end to end.
+
+    That is about twice as quick as through the index of `held`. Samples still come from that, so
+    the order of the input changes no codevector.
+    """
+
+    def __init__(
+        self, input_format: InputFormat, matrix: Matrix, weights: Weights | None, held: TrainingSet
+    ) -> None:
+        super().__init__(input_format, matrix, weights, held.pool)
+        self._held, self._checked = held, True
+
+    def for_drawing(self) -> Source:
+        return self._held

@@ -31,6 +31,16 @@ class Encoding(ABC):
     @abstractmethod
     def row_bytes(self) -> int: ...
 
+    @property
+    def components_read(self) -> float:
+        """The components of a typical row that a distance must read."""
+        return self.dim
+
+    @property
+    def squared_unit(self) -> float:
+        """The squared distance between the user's rows that one of 1 stands for."""
+        return 1
+
     def check(self, rows: np.ndarray, first: int, pool: ThreadPool) -> None:  # noqa: B027
         """Refuse a row that cannot be read this way. `first` is the number of the first."""
 

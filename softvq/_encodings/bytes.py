@@ -35,6 +35,10 @@ class Bytes(RealEncoding):
     def row_bytes(self) -> int:
         return padded_width(self.dim)
 
+    @property
+    def squared_unit(self) -> float:
+        return 1 / self.scale / self.scale
+
     def rounded(self, rows: Rows, pool: ThreadPool) -> np.ndarray:
         """Real rows, as bytes."""
         return to_bytes(rows, self.offset, self.scale, pool)

@@ -34,6 +34,8 @@ class Codevectors:
 
     values: np.ndarray
     by_squared_error: bool = False
+    # Their `squared_lengths`, if `values` has only the columns in which sparse rows have entries.
+    lengths: np.ndarray | None = None
 
 
 Centers = Centroids | Shares | Codevectors

@@ -1,6 +1,7 @@
-"""Real vectors as the entries of a sparse matrix. What is stored of a row is its number there.
+"""Real vectors as the entries of a sparse matrix, so that time and memory follow those.
 
-The default method trains on these, in time and memory that follow the stored entries.
+What is stored of a row is its number among the distinct rows. Only the columns that have an entry
+count as components, so centroids are no wider than the entries are many.
 """
 
 from dataclasses import dataclass, field
@@ -9,28 +10,61 @@ from typing import Any, Self
 import numpy as np
 
 from softvq._core.rows.base import Rows
-from softvq._core.rows.sparse import SparseRows
+from softvq._core.rows.sparse import SparseRows, number_by_content
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._encodings.reals import Directions, RealEncoding, Reals
+
+Entries = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # See `SparseRows`.
 
 
 @dataclass(frozen=True)
 class SparseReals(RealEncoding):
-    entries: tuple[np.ndarray, np.ndarray, np.ndarray] = field(compare=False)  # See `SparseRows`.
+    entries: Entries = field(compare=False)
+    used: np.ndarray = field(compare=False)  # The matrix's column for each component.
+    n_columns: int
     max_squared_length: float  # Of a row.
 
     @classmethod
-    def of(cls, dense: Reals, csr: Any) -> Self:
-        """For a SciPy CSR matrix whose rows `dense` accepts. It is left as it is."""
-        csr = csr.astype(float)
-        csr.sum_duplicates()
-        values, starts, lengths = csr.data, csr.indptr, np.diff(csr.indptr)
+    def of(cls, dense: Reals, csr: Any) -> tuple[Self, np.ndarray]:
+        """The encoding and the rows of a SciPy CSR matrix whose rows `dense` accepts."""
+        if not (csr.has_canonical_format and csr.data.all()):
+            csr = csr.astype(float)  # It is a copy, so the user's is left as it is.
+            csr.sum_duplicates()
+            csr.eliminate_zeros()
+        starts, lengths = csr.indptr.astype(np.int64), np.diff(csr.indptr)
+        values, filled = (
+            np.ascontiguousarray(csr.data[: starts[-1]], float),
+            starts[:-1][lengths > 0],
+        )
         if isinstance(dense, Directions):  # The largest entry comes first, or squares may overflow.
-            values = values / np.repeat(np.maximum.reduceat(np.abs(values), starts[:-1]), lengths)
-            values = values / np.repeat(np.sqrt(np.add.reduceat(values**2, starts[:-1])), lengths)
-        longest = np.bincount(np.repeat(np.arange(csr.shape[0]), lengths), values**2, 1).max()
-        entries = starts.astype(np.int64), csr.indices.astype(np.int32), values
-        return cls(dense.dim, dense.dtype, entries, max(longest, 1e-250))
+            lengths = lengths[lengths > 0]
+            values = values / np.repeat(np.maximum.reduceat(np.abs(values), filled), lengths)
+            values = values / np.repeat(np.sqrt(np.add.reduceat(values**2, filled)), lengths)
+        longest = np.add.reduceat(values**2, filled).max(initial=1e-250)
+        is_used = np.zeros(dense.dim, bool)
+        is_used[0] = True  # Even a matrix of zeros has one component.
+        is_used[csr.indices] = True
+        used, places = np.flatnonzero(is_used), np.empty(dense.dim, np.int32)
+        places[used] = np.arange(len(used))
+        columns = places.take(csr.indices)
+        numbers, firsts = number_by_content(starts, columns, values)
+        entries = starts[firsts], starts[1:][firsts], columns, values
+        return cls(len(used), dense.dtype, entries, used, dense.dim, longest), numbers[:, None]
+
+    @property
+    def components_read(self) -> float:
+        return len(self.entries[-1]) / len(self.entries[0])
+
+    def narrowed(self, vectors: np.ndarray) -> np.ndarray:
+        """Vectors of the matrix's width, without the columns that have no entry."""
+        return vectors.take(self.used, axis=1)
+
+    def restored(self, vectors: np.ndarray) -> np.ndarray:
+        """The inverse of `narrowed`, with zeros in those columns."""
+        wide = np.zeros((len(vectors), self.n_columns), vectors.dtype)
+        for row, vector in zip(wide, vectors, strict=True):
+            row[self.used] = vector
+        return wide
 
     @property
     def row_bytes(self) -> int:
@@ -46,12 +80,12 @@ class SparseReals(RealEncoding):
         return SparseRows(rows, *self.entries, self.dim, weights, index)
 
     def points(self, rows: np.ndarray) -> np.ndarray:
-        starts, columns, values = self.entries
+        starts, stops, columns, values = self.entries
         points = np.zeros((len(rows), self.dim))
         for point, number in zip(points, rows[:, 0], strict=True):
-            span = slice(starts[number], starts[number + 1])
+            span = slice(starts[number], stops[number])
             point[columns[span]] = values[span]
         return points
 
     def codevectors(self, centroids: np.ndarray, pool: ThreadPool) -> np.ndarray:
-        return centroids
+        return centroids.astype(self.dtype, copy=False)

@@ -8,10 +8,12 @@ import numpy as np
 from softvq._codebooks.flat import FlatCodebook
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
-from softvq._data.source import Partition, Source
+from softvq._data.source import Partition, Source, TrainingSet
 from softvq._data.weights import Weights
 from softvq._encodings.centers import Codevectors
+from softvq._encodings.sparse import SparseReals
 from softvq._methods import minibatch
+from softvq._methods.catalogue import METHODS
 from softvq._methods.config import FitConfig
 from softvq._methods.finalize import distinct_codevectors, finalize
 from softvq._methods.minibatch_start import resume
@@ -42,10 +44,31 @@ class FitCall:
 
     def design(self, source: Source) -> Outcome:
         """Train from the start, to no more codevectors than there are rows."""
-        encoding, size = source.encoding, min(self.config.size, self.matrix.n_rows)
+        size = min(self.config.size, self.matrix.n_rows)
         self.input_format.check_training(self.matrix)
         start = None if self.config.start is None else self.config.start[:size]
-        means = train(source, replace(self.config, size=size, start=start))
+        config = replace(self.config, size=size, start=start)
+        entries = source.sparse() if METHODS[config.method].takes_entries else None
+        return self._designed(source, config) if entries is None else self._sparse(entries, config)
+
+    def _sparse(self, entries: TrainingSet, config: FitConfig) -> Outcome:
+        """Design on the columns that have entries, and then put the others back."""
+        encoding = entries.encoding
+        assert isinstance(encoding, SparseReals)
+        start = None if config.start is None else encoding.narrowed(config.start)
+        with config.monitor.attempt(encoding.restored) as monitor:
+            codevectors, cells, partition = self._designed(
+                entries, replace(config, start=start, monitor=monitor)
+            )
+        return Outcome(
+            encoding.restored(codevectors),
+            replace(cells, centroids=encoding.restored(cells.centroids)),
+            partition and replace(partition, labels=entries.input_labels(partition)),
+        )
+
+    def _designed(self, source: Source, config: FitConfig) -> Outcome:
+        encoding, size = source.encoding, config.size
+        means = train(source, config)
         codevectors = encoding.codevectors(means, source.pool)
         if self.compute_labels:
             del means

@@ -34,6 +34,21 @@ from softvq._metrics.base import Metric
 
 # A cell of this many rows gets half of its handicap, since the rows of small cells would all swap.
 HALF_HANDICAP_ROWS = 12
+ROUND_PASSES = 3
+
+
+@dataclass(frozen=True)
+class Rounds:
+    """A *round* is a search of the whole codebook and ROUND_PASSES passes. One that starts between
+    these phases is repeated if it lowered the error by a share of it, counting relocation's profit.
+
+    Once that has happened, the rows are known to have small clusters, and a lower gain is enough.
+    """
+
+    first_gain: float
+    next_gain: float
+    most: int
+    phases: tuple[float, float] = (0.45, 0.75)
 
 
 @dataclass(frozen=True)
@@ -54,6 +69,9 @@ class Tuning:
     # Passes for which the rivals are kept, unless codevectors are relocated.
     rivals_last: int = 1
     relocation: Relocation | None = None
+    rounds: Rounds | None = None
+    # A run skips to its end once a pass and a relocation change the error by under this share.
+    settled: float = 2e-5
 
 
 class Annealing:
@@ -80,9 +98,9 @@ class Annealing:
         self._families = families
         self._rivals: np.ndarray | None = None
         self._rivals_until = 0
-        self._extra_passes, self._error_at_repeat = 0, math.inf
-        self.done = 0
-        self.weights = self.errors = np.zeros(0)  # of the cells, as of the last pass
+        self.repeats, self._repeated_error = 0, math.inf
+        self.done, self.is_repeating = 0, False  # The last run may not have counted.
+        self.weights = self.errors = self._gaps = np.zeros(0)  # of the cells, as of the last pass
 
     @property
     def phase(self) -> float:
@@ -98,20 +116,46 @@ class Annealing:
     def run(self, block: Block, labels: np.ndarray, until: int) -> Cells:
         """Start from the cells that `labels` make, and go on until so many passes are done.
 
-        The last pass ends with the means of the cells that are returned, so the next stage must
-        assign the rows anew.
+        It ends early if its first passes pay so well that they are not counted. The last pass ends
+        with the means of the cells that are returned, so the next run must assign the rows anew.
         """
-        cells = Cells(labels, len(self._targets.means), self._pool)
+        cells, tuning = Cells(labels, len(self._targets.means), self._pool), self.tuning
+        first, phase, first_error, profit = self.done, self.phase, self._mean_error(), 0.0
         while True:
+            before = self._mean_error()
             self._update(block, cells)
-            moves, repeat = self._relocate(block, cells)
-            now = self.centroids() if self._monitor.measure else self._targets.means
-            self._monitor.iterated(now, self.passes - self.done - 1)
-            if self.done + 1 >= until and not repeat:
-                self.done += 1
+            moves, error = self._relocate(block, cells), self._mean_error()
+            self._monitor.iterated(self.centroids, self.passes - self.done - 1)
+            self.done += 1
+            if moves is not None:
+                profit = moves.profit / self.weights.sum()
+                if abs(before - error) + profit <= tuning.settled * error:
+                    self.done = max(self.done, min(until, self.passes - tuning.plain_passes))
+            gain = (
+                min(first_error, self._repeated_error) - error
+                if self.repeats
+                else max(0, first_error - error) + profit
+            )
+            self.is_repeating = self.done == first + ROUND_PASSES and self._pays(gain, error, phase)
+            if self.is_repeating:
+                self.repeats += 1
+                self.done, self._repeated_error = first, error
+                return cells
+            if self.done >= until:
                 return cells
             cells = self._reassign(block, cells, moves)
-            self.done += not repeat
+
+    def _mean_error(self) -> float:
+        return float(self.errors.sum() / self.weights.sum()) if len(self.errors) else math.inf
+
+    def _pays(self, gain: float, error: float, phase: float) -> bool:
+        """Whether clusters are still being found, so that the passes should not cool yet."""
+        rounds, planned = self.tuning.rounds, self.passes - self.done + ROUND_PASSES
+        if rounds is None or not rounds.phases[0] <= phase < rounds.phases[1]:
+            return False
+        least = rounds.next_gain if self.repeats else rounds.first_gain
+        has_room = self.repeats < rounds.most and self._monitor.allowed(planned) == planned
+        return has_room and gain > least * error
 
     def _update(self, block: Block, cells: Cells) -> None:
         tuning, phase = self.tuning, self.phase
@@ -120,44 +164,39 @@ class Annealing:
             self._targets.thresholds = thresholds(first + (last - first) * phase)
         momentum = tuning.momentum if self.done and phase < 1 else 0
         measure = phase < 1 or self.done == 0
-        self.weights, errors = self._targets.update(
+        self.weights, errors, self._gaps = self._targets.update(
             block.view, cells, momentum, measure, self._pool
         )
         self.errors = errors if measure else self.errors
 
-    def _relocate(self, block: Block, cells: Cells) -> tuple[Moves, bool]:
-        """The moves, and whether they paid so well that this pass should not count."""
+    def _relocate(self, block: Block, cells: Cells) -> Moves | None:
+        """The moves, if any were due."""
         relocation = self.tuning.relocation
-        if not relocation or self._rivals is None or not relocation.is_due(self.done, self.phase):
-            return Moves.none(), False
-        means, turn = self._targets.means, self._monitor.n_iter
+        if not relocation or self._rivals is None or self.phase >= relocation.until:
+            return None
+        if (self.done + 1) % relocation.every and not self.repeats:
+            return None
         moves = relocation.apply(
             block,
             cells,
             self.weights,
-            means,
+            self._targets.means,
             self.errors,
-            self._rivals,
+            self._gaps,
+            self._rivals[:, : relocation.neighbours],
             self.phase,
-            turn,
+            self._monitor.n_iter,
             self._families,
         )
         self._targets.restart(moves.cells(), self._pool)
-        total, self.errors[moves.freed] = self.errors.sum(), 0
-        planned = self.passes - self.done
-        repeat = (
-            relocation.pays(moves, total, self.phase, block.view.size / cells.size)
-            and total < (1 - relocation.paying) * self._error_at_repeat  # the last one did pay
-            and self._extra_passes < relocation.max_extra_passes
-            and self._monitor.allowed(planned + 1) > planned
-        )
-        if repeat:
-            self._extra_passes, self._error_at_repeat = self._extra_passes + 1, total
-        return moves, repeat
+        return moves
 
-    def _reassign(self, block: Block, cells: Cells, moves: Moves) -> Cells:
+    def _reassign(self, block: Block, cells: Cells, moves: Moves | None) -> Cells:
         lists, centers = self._lists(moves), self._centers(rounded=self.phase == 1)
-        labels, _ = block.nearest_listed(centers, cells, lists, handicaps=self._handicaps(cells))
+        handicaps = self.handicaps(cells) if self.phase < 1 and self.tuning.handicap[0] else None
+        if moves and handicaps is not None:
+            handicaps[moves.freed] = 0  # Their lists start with the cells that they merge with.
+        labels, _ = block.nearest_listed(centers, cells, lists, handicaps=handicaps)
         return Cells(labels.ravel(), cells.size, self._pool, cells.order)
 
     def _centers(self, rounded: bool) -> Centers:
@@ -168,27 +207,23 @@ class Annealing:
             return Codevectors(self._targets.codevectors, by_squared_error=True)
         return Shares(self._targets.shares)
 
-    def _lists(self, moves: Moves) -> np.ndarray:
+    def _lists(self, moves: Moves | None) -> np.ndarray:
         """The centroids that each cell's rows meet in this pass, its own first."""
         turn = self._monitor.n_iter
         if self._rivals is None or turn >= self._rivals_until:
             self._rivals = own_first(self._find_rivals(self.codebook()))
             self._rivals_until = turn + self.tuning.rivals_last
-        if len(moves.freed):
+        if moves and len(moves.freed):
             mend_lists(self._rivals, moves.freed, moves.merge_targets, moves.cut)
             self._rivals_until = 0
         return self._rivals
 
-    def _handicaps(self, cells: Cells) -> np.ndarray | None:
+    def handicaps(self, cells: Cells) -> np.ndarray:
         """Without a row, its squared distance to a mean of n rows would be larger by 2 / n."""
         first, last = self.tuning.handicap
-        if self.phase == 1 or first == 0:
-            return None
         distances = self.errors / np.maximum(self.weights, 1e-300)
-        strength = first + (last - first) * self.phase
-        return (
-            distances * (2 * strength) / (cells.starts[1:] - cells.starts[:-1] + HALF_HANDICAP_ROWS)
-        )
+        strength, counts = first + (last - first) * self.phase, cells.starts[1:] - cells.starts[:-1]
+        return distances * (2 * strength) / (counts + HALF_HANDICAP_ROWS)
 
 
 def own_first(near: np.ndarray) -> np.ndarray:

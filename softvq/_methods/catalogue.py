@@ -19,9 +19,10 @@ class Method:
     needs: tuple[Trait, ...]  # of the metric
     streams: bool = False  # it asks only what a `Source` offers, so the rows may be anywhere
     takes_start: bool = False
+    takes_entries: bool = False  # It trains on a sparse matrix without making rows dense.
     takes_effort: bool = False
     finds_medoids: bool = False
-    sample_size: Callable[[Metric, FitConfig], int] | None = None  # if it trains on a sample
+    max_held_rows: Callable[[Metric, FitConfig], int] | None = None  # if it trains on a sample
 
 
 METHODS = {
@@ -30,9 +31,10 @@ METHODS = {
         (),
         streams=True,
         takes_start=True,
+        takes_entries=True,
         takes_effort=True,
         finds_medoids=True,
-        sample_size=plan.sample_size,
+        max_held_rows=plan.max_held_rows,
     ),
     "gla": Method(gla.design, (Trait.SUMS,), streams=True, takes_start=True),
     "sa": Method(sa.design, (Trait.SUMS,), streams=True, takes_start=True, takes_effort=True),

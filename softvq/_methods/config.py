@@ -1,6 +1,7 @@
 """The settings of one fit, and the count of its iterations."""
 
 import contextlib
+import enum
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -17,6 +18,14 @@ if TYPE_CHECKING:
 
 CENTROID_KINDS = ("soft", "binary", "medoid")
 START_ROWS_EACH, MIN_START_ROWS = 8, 2**14  # the sample from which a start is drawn
+
+
+class Rounding(enum.IntEnum):
+    """What the default method may round real rows to, from the quickest to the finest."""
+
+    BYTES = enum.auto()
+    FLOAT32 = enum.auto()
+    NONE = enum.auto()
 
 
 @dataclass
@@ -48,26 +57,28 @@ class Monitor:
         finally:
             self.reserved -= kept
 
-    def iterated(self, centroids: np.ndarray, remaining: int) -> None:
-        """Count an iteration, after which this stage plans `remaining` more."""
+    def iterated(self, centroids: np.ndarray | Callable[[], np.ndarray], remaining: int) -> None:
+        """Count an iteration, after which this stage plans `remaining` more.
+
+        Centroids that take time to make may be given as a function, which only a history calls.
+        """
         if self.measure:
-            self.history.append(self.measure(centroids))
+            self.history.append(self.measure(centroids() if callable(centroids) else centroids))
         self._count(remaining)
 
     def improved(self, encoding: Encoding, codevectors: np.ndarray, remaining: int) -> None:
         """`iterated`, for a stage that works on codevectors."""
-        if self.measure:
-            self.history.append(self.measure(encoding.points(codevectors)))
-        self._count(remaining)
+        self.iterated(lambda: encoding.points(codevectors), remaining)
 
-    def for_attempt(self, to_true_units: Callable[[np.ndarray], np.ndarray]) -> "Monitor":
-        """A monitor for work that may be thrown away, whose centroids are in other units."""
+    @contextlib.contextmanager
+    def attempt(
+        self, convert: Callable[[np.ndarray], np.ndarray] = lambda centroids: centroids
+    ) -> Iterator["Monitor"]:
+        """A monitor for work that counts only if it succeeds. `convert` is for its centroids."""
         measure = self.measure
-        converted = measure and (lambda centroids: measure(to_true_units(centroids)))
-        return replace(self, measure=converted, history=self.history.copy())
-
-    def keep(self, attempt: "Monitor") -> None:
-        """Count the iterations of an attempt that was not thrown away."""
+        converted = measure and (lambda centroids: measure(convert(centroids)))
+        attempt = replace(self, measure=converted, history=self.history.copy())
+        yield attempt
         self.n_iter, self.history = attempt.n_iter, attempt.history
 
     def _count(self, remaining: int) -> None:
@@ -93,7 +104,7 @@ class FitConfig:
     plan: "Plan | None" = None
     batch_plan: "BatchPlan | None" = None
     sample_rows: int | None = None
-    may_round: bool = True  # Whether real rows may be rounded to bytes.
+    rounding: Rounding = Rounding.BYTES  # the roughest that real rows may get
 
     @property
     def binary(self) -> bool:

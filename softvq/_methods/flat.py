@@ -24,6 +24,12 @@ START_CANDIDATE_ROWS = 8  # Each codevector of the start is drawn by weight from
 # A quick first assignment finds a row's nearest among this share of the codevectors, and then among
 # so many neighbours of that one. In a large codebook it probes fewer groups of the index instead.
 LANDMARK_SHARE, LANDMARK_NEIGHBOURS, QUICK_PROBES = 1 / 8, 48, 3
+# Small clusters slip through the index. Once there are known to be some, a search may compare this
+# many pairs of a row and a codevector, if that is more than it would.
+REPEATED_SEARCH_PAIRS = 2**30
+# Such a search frees the rows that only their own pull holds in a cell, with so many times the
+# handicap of a pass.
+SEARCH_HANDICAP = 1.5
 # A stage is never cut down to fewer rows than this, nor by a smaller factor than this.
 MIN_STAGE_ROWS, MIN_STAGE_REDUCTION = 2**13, 1.5
 
@@ -44,6 +50,7 @@ class Passes:
     late_cell_rows: float = math.inf
     # The codevectors that a row meets through the index of `neighbours`; None to meet them all.
     probed: float | None = None
+    starts: int = 1  # All passes run so many times, and the best result is kept.
 
 
 def by_stages(data: TrainingSet, passes: Passes, config: FitConfig) -> Iterator[Annealing]:
@@ -67,13 +74,20 @@ def by_stages(data: TrainingSet, passes: Passes, config: FitConfig) -> Iterator[
     for stage, end in enumerate(ends):
         cell_rows = passes.early_cell_rows if stage < n_early else passes.late_cell_rows
         block = _first_rows(data, cell_rows * size)
-        if stage:
-            search.regroup(codebook := annealing.codebook())
-        if stage == 0 and n_early and config.start is None:
-            labels = _quick_labels(block, codebook, search)
-        else:
-            labels = search.labels(block, codebook, cells)
-        cells = annealing.run(block, labels, end)
+        if annealing.repeats > 1 and end < count:  # Those rounds have done what searches can.
+            continue
+        while cells is None or annealing.done < end:
+            if cells is not None:
+                search.regroup(codebook := annealing.codebook())
+            if cells is None and n_early and config.start is None:
+                labels = _quick_labels(block, codebook, search)
+            elif cells is not None and annealing.is_repeating:
+                probes = search.probes_to_meet(REPEATED_SEARCH_PAIRS / block.view.size)
+                handicaps = SEARCH_HANDICAP * annealing.handicaps(cells)
+                labels = search.handicapped_labels(block, codebook, cells, handicaps, probes)
+            else:
+                labels = search.labels(block, codebook, cells)
+            cells = annealing.run(block, labels, end)
         yield annealing
 
 

@@ -21,20 +21,41 @@ def design(source: Source, config: FitConfig) -> np.ndarray:
 
 
 def iterate(
-    source: Source, centroids: np.ndarray, monitor: Monitor, max_passes: int, rounded: bool
+    source: Source,
+    centroids: np.ndarray,
+    monitor: Monitor,
+    max_passes: int,
+    rounded: bool,
+    tolerance: float = 0,
+    partition: CellStats | None = None,
 ) -> np.ndarray:
-    """Up to `max_passes` iterations. With `rounded`, centroids become codevectors after each."""
+    """Up to `max_passes` iterations. With `rounded`, centroids become codevectors after each.
+
+    They end when the codebook step changes nothing, or gains under `tolerance` of the error.
+    `partition` is that of the given centroids, if the caller has it.
+    """
     encoding, centroids = source.encoding, centroids.astype(float, copy=False)
     for remaining in reversed(range(max_passes)):
         before = Centroids(centroids, rounded)
-        partition = source.step(before)  # equation 3, with the distance of equation 1 or 5
+        # This is equation 3, with the distance of equation 1 or 5.
+        partition = partition or source.step(before, measure=tolerance > 0)
         centroids = codebook_step(source, before, partition)
         if rounded:
             centroids = encoding.points(encoding.codevectors(centroids, source.pool))  # equation 4
         monitor.iterated(centroids, remaining)
         if np.array_equal(before.values, centroids):
             break
+        if tolerance and _gain(partition, before, centroids) < tolerance * partition.errors.sum():
+            break
+        partition = None
     return centroids
+
+
+def _gain(partition: CellStats, before: Centroids, after: np.ndarray) -> float:
+    """By how much the codebook step lowered the squared error of these cells."""
+    means, start = partition.means(), np.rint(before.values) if before.rounded else before.values
+    gains = np.square(means - start).sum(axis=1) - np.square(means - after).sum(axis=1)
+    return float((partition.weights * gains).sum())
 
 
 def codebook_step(source: Source, before: Centroids, partition: CellStats) -> np.ndarray:

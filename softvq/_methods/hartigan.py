@@ -1,50 +1,157 @@
-"""Hartigan's method (Hartigan & Wong 1979): moving single real rows between cells.
+"""Hartigan's method (Hartigan & Wong 1979), which the default method uses on small problems.
 
-The moves are annealed at first, and then made only while the error falls. A sweep offers each row
-its few nearest cells, in O(N D) time. Memory beyond the rows is O(N + M D).
+Single rows move between cells, and the means follow at once. That needs fewer sweeps than GLA needs
+iterations, and ends lower, most of all in small cells. A sweep takes O(N M D) time on one thread,
+with next to no fixed cost. Dense rows are copied as float32.
 """
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
-from softvq._core.design.hartigan import sweep
-from softvq._core.rows import sums
+from softvq._core.design.hartigan import Sweeper
+from softvq._core.design.running_cells import DenseCells, RunningCells, SparseCells
 from softvq._core.rows.cells import Cells
+from softvq._core.rows.reals import RealRows
+from softvq._core.rows.sparse import SparseRows
 from softvq._data.source import TrainingSet
-from softvq._encodings.centers import Centroids
-from softvq._methods import neighbours
-from softvq._methods.config import FitConfig
+from softvq._encodings.bits import Bits, unpack
+from softvq._methods.config import FitConfig, Rounding
+from softvq._methods.relocate import Relocation
+from softvq._methods.rounding import check_loss
 
-# A row is offered its nearest few cells among the neighbours of its own, and the offers are renewed
-# every few sweeps. More and newer offers find more moves, and take longer.
-OFFERED_CELLS, OFFERING_NEIGHBOURS, SWEEPS_PER_OFFER = 6, 48, 6
-COLD_SWEEPS = 6  # In this many sweeps at the end, a move must lower the error.
-# The first temperature: this much of the typical gap between a row's two nearest distances, but
-# at most this much of the mean distance, or well separated clusters would melt.
-GAP_SHARE, DISTANCE_SHARE = 0.5, 0.15
+MAX_SWEEPS = 100  # in one descent
+SAME_ERROR = 1e-4  # Two starts that end within this share of each other have found the same cells.
+
+
+@dataclass(frozen=True)
+class Sweeps:
+    """A *descent* sweeps until a sweep gains under a share of the error, its tolerance."""
+
+    starts: int = 1  # The best goes on. If two of them agree, only the last descent follows.
+    seed_trials: int = 3
+    rough_tolerance: float = 0.004  # of the descents from a start and after a relocation
+    relocations: tuple[Relocation, ...] = ()  # Each goes on for as long as it pays.
+    # In these sweeps a row may move at a loss, with a heat that falls to 0 from `heat` times the
+    # rows' mean margin; see `Sweeper`.
+    hot_sweeps: int = 0
+    heat: float = 1
+    tolerance: float = 0.0005  # of the last descent
+
+
+def design(data: TrainingSet, sweeps: Sweeps, config: FitConfig) -> np.ndarray:
+    """The centroids after the starts, the relocations, the hot sweeps and the last descent."""
+    search = _LocalSearch(data, config, sweeps)
+    agreed = search.start(config.start)
+    check_loss(Rounding.FLOAT32, search.sweeper.cells.rounding_error, search.sweeper.error)
+    if not agreed:
+        for relocation in sweeps.relocations:
+            search.relocate(relocation)
+        search.anneal()
+    search.descend(sweeps.tolerance)
+    return search.centroids()
 
 
 def improve(data: TrainingSet, centroids: np.ndarray, config: FitConfig, sweeps: int) -> np.ndarray:
-    """The centroids after at most `sweeps` sweeps. There must be two or more."""
-    metric, pool, size = data.metric, data.pool, len(centroids)
-    offers, distances = data.nearest(Centroids(centroids), OFFERED_CELLS, measure=True)
-    labels = offers[:, 0].copy()
-    gap = np.median(distances[:, 1] - distances[:, 0])
-    hottest = min(GAP_SHARE * gap, DISTANCE_SHARE * distances[:, 0].mean())
-    hot_sweeps = max(0, sweeps - COLD_SWEEPS)
-    for done in range(sweeps):
-        if done % SWEEPS_PER_OFFER == 0:
-            cells = Cells(labels, size, pool)
-            weights, means = sums.means(data.view, cells, pool)
-            centroids = np.where(weights[:, None] > 0, means, centroids)
-            if done:
-                count = neighbours.worth_listing(metric, size, OFFERING_NEIGHBOURS)
-                lists = neighbours.of_centroids(metric, centroids, count, pool)
-                offers[cells.order], _ = data.nearest_listed(
-                    Centroids(centroids), cells, lists, offers.shape[1]
-                )
-        temperature = hottest * (1 - done / hot_sweeps) if done < hot_sweeps else 0
-        moves = sweep(data.view, offers, labels, centroids, weights, temperature, config.seed())
-        config.monitor.iterated(centroids, sweeps - done - 1)
-        if moves == 0 and temperature == 0:
-            break
-    return data.centroids(labels, size)
+    """The centroids after at most so many sweeps, if those lower the error."""
+    search = _LocalSearch(data, config, Sweeps())
+    search.sweeper.assign(centroids)
+    search.descend(0, sweeps)
+    return data.best_of(search.centroids(), centroids)
+
+
+def _running_cells(data: TrainingSet, size: int) -> RunningCells:
+    rows, dim = data.view, data.metric.dim
+    if isinstance(rows, SparseRows):
+        return SparseCells(rows, size)
+    if not isinstance(rows, RealRows):
+        rows = RealRows(unpack(data.rows, dim), dim, data.weights)
+    return DenseCells(rows, size)
+
+
+class _LocalSearch:
+    """The steps of `design`. None of them leaves the partition worse than it found it."""
+
+    def __init__(self, data: TrainingSet, config: FitConfig, sweeps: Sweeps) -> None:
+        self.sweeper = Sweeper(_running_cells(data, config.size), config.seed())
+        self._data, self._monitor, self._sweeps = data, config.monitor, sweeps
+
+    def centroids(self) -> np.ndarray:
+        """From the true rows, since the running means are only as exact as float32."""
+        return self._data.centroids(self.sweeper.labels, self.sweeper.cells.size)
+
+    def descend(self, tolerance: float | None = None, most: int = MAX_SWEEPS) -> None:
+        tolerance = self._sweeps.rough_tolerance if tolerance is None else tolerance
+        for _ in range(self._monitor.allowed(most)):
+            if self.sweeper.gain <= tolerance * self.sweeper.error < math.inf:
+                break
+            self._sweep(remaining=1)
+
+    def start(self, means: np.ndarray | None) -> bool:
+        """Descend from these means, or else from the best start. Returns whether two agreed."""
+        if means is not None:
+            self.sweeper.assign(means.astype(float))
+            self.descend()
+            return False
+        least, best = math.inf, self.sweeper.labels
+        for left in reversed(range(self._sweeps.starts)):
+            self.sweeper.seed(self._sweeps.seed_trials)
+            self.descend()
+            error = self.sweeper.error
+            if abs(error - least) <= SAME_ERROR * error:
+                return True
+            if not left or not self._monitor.allowed(1):
+                break
+            if error < least:
+                least, best = error, self.sweeper.labels
+        if least < self.sweeper.error:
+            self._go_back(best)
+        return False
+
+    def relocate(self, relocation: Relocation) -> None:
+        """Relocate and descend, for as long as that pays."""
+        sweeper, data = self.sweeper, self._data
+        while sweeper.cells.size > 1 and self._monitor.allowed(1):
+            labels, error, means = sweeper.labels, self._error(), sweeper.cells.means()
+            cells, (weights, errors, gaps) = Cells(labels, len(means), data.pool), sweeper.totals()
+            near, turn = sweeper.neighbours(relocation.neighbours), self._monitor.n_iter
+            moves = relocation.apply(data, cells, weights, means, errors, gaps, near, 0, turn)
+            if moves.profit <= self._sweeps.tolerance * error:
+                return
+            sweeper.assign(means)
+            self.descend()
+            if self._error() > (1 - self._sweeps.rough_tolerance) * error:
+                if self._error() > error:
+                    self._go_back(labels)
+                return
+
+    def anneal(self) -> None:
+        """The hot sweeps, which leave at least half of the iterations for the descents."""
+        if not (count := self._monitor.allowed(2 * self._sweeps.hot_sweeps) // 2):
+            return
+        labels, error = self.sweeper.labels, self._error()
+        heat = self._sweeps.heat * self.sweeper.margin()
+        for left in range(count, 0, -1):
+            before = self.sweeper.error
+            self._sweep(left, heat * left / count)
+            if self.sweeper.error == before and left < count:  # Not even the heat moves a row.
+                break
+        self.descend()
+        if self._error() > error:
+            self._go_back(labels)
+
+    def _sweep(self, remaining: int, heat: float = 0) -> None:
+        self.sweeper.sweep(heat)
+        self._monitor.iterated(self.sweeper.cells.means, remaining)
+
+    def _error(self) -> float:
+        """About the codevectors that the means would become."""
+        if not isinstance(self._data.encoding, Bits):
+            return self.sweeper.error
+        means, weights = self.sweeper.cells.means(), self.sweeper.totals()[0]
+        return float((np.minimum(means, 1 - means).sum(axis=1) * weights).sum())
+
+    def _go_back(self, labels: np.ndarray) -> None:
+        self.sweeper.labels = labels
+        self.descend(0, most=1)

@@ -27,7 +27,7 @@ from softvq._encodings.bits import Bits
 from softvq._encodings.centers import Centroids
 from softvq._methods import neighbours
 from softvq._methods.annealed_lloyd import own_first
-from softvq._methods.auto.plan import sample_size
+from softvq._methods.auto.plan import max_held_rows
 from softvq._methods.config import FitConfig
 from softvq._methods.minibatch_moves import relocated
 from softvq._methods.running_means import TrainingState, centers_of, pooled, state_of
@@ -87,7 +87,7 @@ def learn(
 
     Old cells are merged as if they weighed `understated` times as much.
     """
-    metric, monitor, most = batch.metric, config.monitor, sample_size(batch.metric, config)
+    metric, monitor, most = batch.metric, config.monitor, max_held_rows(batch.metric, config)
     data, plan = batch.sample(most, config.rng), config.batch_plan or BatchPlan()
     scale = batch.weight / data.weight
     old = TrainingState(state.centroids.astype(float), state.weights / scale)

@@ -9,7 +9,7 @@ from softvq._data.block import Block
 from softvq._data.source import Source, TrainingSet
 from softvq._encodings.bits import Bits
 from softvq._encodings.centers import Centroids
-from softvq._methods.auto.plan import sample_size
+from softvq._methods.auto.plan import max_held_rows
 from softvq._methods.config import FitConfig, Monitor
 from softvq._methods.running_means import TrainingState, centers_of, part, pooled, state_of
 from softvq._methods.train import train
@@ -46,7 +46,7 @@ def resume(start: np.ndarray, batch: Source, config: FitConfig) -> Resumed | Non
     metric, size = batch.metric, len(start)
     if len({vector.tobytes() for vector in start}) <= size / 2:
         return None
-    data = batch.sample(sample_size(metric, config), config.rng)
+    data = batch.sample(max_held_rows(metric, config), config.rng)
     centers, rows_a_cell = Centroids(start, rounded=True), batch.n_rows / size
 
     def state(rows: float) -> TrainingState:

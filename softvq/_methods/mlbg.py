@@ -23,6 +23,7 @@ from softvq._methods.relocate import MERGE_PARTNERS, relocate
 
 # Each round of power iteration is a pass over the cell, and gives a truer axis for its cut.
 CUT_AXIS_ROUNDS = 10
+ROW_SWEEPS = 6  # At the end, each row is offered a move so many times.
 
 
 def design(data: TrainingSet, config: FitConfig) -> np.ndarray:
@@ -30,7 +31,7 @@ def design(data: TrainingSet, config: FitConfig) -> np.ndarray:
     centroids = lbg.design(data, config, functools.partial(_equalise, data))
     if config.size == 1:
         return centroids
-    return hartigan.improve(data, centroids, config, hartigan.COLD_SWEEPS)
+    return hartigan.improve(data, centroids, config, ROW_SWEEPS)
 
 
 def _equalise(data: TrainingSet, centroids: np.ndarray) -> np.ndarray:

@@ -36,6 +36,16 @@ def as_centers(rows: np.ndarray) -> Codevectors:
     return Codevectors(rows, by_squared_error=True)
 
 
+def _own(block: Block, codebook: Block, cells: Cells | None) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's cell and its distance to that codevector; 0 and infinity if it is in none."""
+    labels, distances = np.zeros(block.view.size, np.int32), np.full(block.view.size, np.inf)
+    if cells is not None:
+        known, own = block.head(len(cells.order)), np.arange(cells.size, dtype=np.int32)
+        found = known.nearest_listed(as_centers(codebook.stored), cells, own[:, None], 1, True)
+        labels[cells.order], distances[cells.order] = found[0].ravel(), found[1].ravel()
+    return labels, distances
+
+
 class CodebookSearch:
     """For one codebook as it changes. Its codevectors come from `Block.of_centers`.
 
@@ -45,7 +55,11 @@ class CodebookSearch:
     def __init__(self, size: int, probed: float | None, rng: "np.random.Generator") -> None:
         self.is_exact, self._rng = probed is None, rng
         self._n_groups = max(PROBES, round(PROBES * size / (probed or size)))
-        self._coarse = np.zeros((0, 0))
+        self._coarse, self._size = np.zeros((0, 0)), size
+
+    def probes_to_meet(self, count: float) -> int:
+        """The groups that hold so many codevectors, but no fewer than usual."""
+        return max(PROBES, int(count * self._n_groups / self._size))
 
     def regroup(self, codebook: Block) -> None:
         """Find coarse centroids by GLA, from codevectors at random."""
@@ -79,13 +93,26 @@ class CodebookSearch:
         """
         if self.is_exact:
             return block.labels(as_centers(codebook.stored))
-        labels, distances = np.zeros(block.view.size, np.int32), np.full(block.view.size, np.inf)
-        if cells is not None:
-            known, own = block.head(len(cells.order)), np.arange(cells.size, dtype=np.int32)
-            found = known.nearest_listed(as_centers(codebook.stored), cells, own[:, None], 1, True)
-            distances[cells.order] = found[1].ravel()
-            labels[cells.order] = found[0].ravel()
+        labels, distances = _own(block, codebook, cells)
         self._improve(block, codebook, labels[:, None], distances[:, None], probes)
+        return labels
+
+    def handicapped_labels(
+        self, block: Block, codebook: Block, cells: Cells, handicaps: np.ndarray, probes: int
+    ) -> np.ndarray:
+        """`labels`, where a row's own codevector counts as `handicaps[cell]` farther than it is."""
+        if self.is_exact or probes > self._n_groups:
+            found, distances = block.nearest(as_centers(codebook.stored), 2, measure=True)
+        else:
+            found = np.zeros((block.view.size, 2), np.int32)
+            distances = np.full(found.shape, np.inf)
+            self._improve(block, codebook, found, distances, probes)
+        labels, own_distances = _own(block, codebook, cells)
+        own_distances += handicaps[labels]
+        own = labels.copy()
+        for rank in (1, 0):
+            wins = (found[:, rank] != own) & (distances[:, rank] < own_distances)
+            np.copyto(labels, found[:, rank], where=wins)
         return labels
 
     def _improve(

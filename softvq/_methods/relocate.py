@@ -4,8 +4,9 @@ A move merges a cell with a neighbour and uses the freed codevector to cut anoth
 is made if the cut gains more than the merge costs, as in Patanè & Russo's Enhanced LBG (2001).
 """
 
+import math
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,13 +25,11 @@ COSTLY_SHARE, LOOSE_SHARE = 0.22, 0.1
 # that each take less than this share of it can all be made at once.
 MAX_CARVED_SHARE = 0.3
 CARVINGS_PER_CELL = 0.05  # There are no more on average, since each holds two means in memory.
-CHANCE_PROFIT_ROWS = 0.3  # Even in pure noise, moves seem to gain this many rows' error a cell.
 MIN_SAMPLED_SHARE = 1 / 8  # A trial sees this much of its cell, so that few rows stay unseen.
+# Once the cells around have settled, a merge costs less and a cut gains more, by about this share
+# over the number of dimensions.
+SETTLING_GAIN = 1.8
 GOLDEN_STEP = 0.381966  # The sample shifts by this each turn, so no two turns fall close together.
-# With `even_cells`, gains and costs are multiplied by a cell's load over the mean load, within
-# these bounds; and a merge of two cells counts as this much of their total.
-LOAD_RANGE, MERGED_LOAD = (0.5, 4), 0.7
-QUERY_PROBES = 20  # So many neighbours stand for the cells that a query probes.
 
 
 class Moves(NamedTuple):
@@ -43,10 +42,6 @@ class Moves(NamedTuple):
     merge_targets: np.ndarray
     cut: np.ndarray
     profit: float = 0  # the gains less the costs
-
-    @classmethod
-    def none(cls) -> Self:
-        return cls(*[np.zeros(0, np.intp)] * 3)  # type: ignore[arg-type]
 
     def cells(self) -> np.ndarray:
         return np.concatenate([self.freed, self.merge_targets, self.cut])
@@ -77,29 +72,17 @@ def relocate(
 class Relocation:
     """When and how the default method relocates, with gains estimated from samples of the cells."""
 
-    every: int = 1  # passes. One between lets the moved centroids settle, and halves the cost
+    every: int = 1  # passes, until a round is repeated. One between lets the moved centroids settle
     until: float = 0.7  # phase. Later moves leave too few passes to settle
-    hamming_from: float = 1  # phase, after which gains are in Hamming and not in squared error
+    hamming_from: float = (
+        math.inf
+    )  # phase, from which gains are in Hamming and not in squared error
     sample: int = 64  # rows of a cell. More find smaller clusters, at a cost in proportion
     axis_rounds: int = 3  # of the power iteration
     neighbours: int = MERGE_PARTNERS
+    # Before this phase, cuts count on SETTLING_GAIN too. The moves that follow undo any wrong ones.
+    hopeful_until: float = 0.5
     max_carvings: int = 8  # Of one cell, in one turn.
-    # Prefer moves that even out the cells' loads, so that an index scans fewer rows.
-    even_cells: bool = False
-    # A load is the cell's weight times this power of the number of cells that have it as a
-    # neighbour. A higher one scans still fewer rows, and costs distortion.
-    hub_power: float = 0.25
-    # From `paying_from` on, a pass is repeated while its moves gain this share of the error.
-    paying: float = 0.003
-    paying_from: float = 0.5
-    max_extra_passes: int = 24
-
-    def is_due(self, done: int, phase: float) -> bool:
-        return phase < self.until and done % self.every == self.every - 1
-
-    def pays(self, moves: Moves, error: float, phase: float, rows_each: float) -> bool:
-        least = max(self.paying, CHANCE_PROFIT_ROWS / rows_each)
-        return phase >= self.paying_from and moves.profit > least * error
 
     def apply(
         self,
@@ -108,13 +91,14 @@ class Relocation:
         weights: np.ndarray,
         means: np.ndarray,
         errors: np.ndarray,
+        gaps: np.ndarray,
         near: np.ndarray,
         phase: float,
         turn: int,
-        families: np.ndarray | None,
+        families: np.ndarray | None = None,
     ) -> Moves:
-        """Relocate `means` in place. `near` lists each cell's neighbours, nearest first."""
-        binary, carved = phase > self.hamming_from, _worth_carving(errors, self.max_carvings)
+        """Relocate `means` in place. `near` lists each cell's partners for a merge."""
+        binary, carved = phase >= self.hamming_from, _worth_carving(errors, self.max_carvings)
         tried = np.concatenate([_worth_cutting(weights, errors), carved])
         counts = cells.starts[tried + 1] - cells.starts[tried]
         sample = self.sample * (2 if binary else 1)  # majorities need more rows than means do
@@ -132,16 +116,17 @@ class Relocation:
             means.dtype == np.float32,
             len(carved),
         )
-        costs, partners = cheapest_merges(
-            means, weights, near[:, : self.neighbours], binary, block.pool
-        )
+        costs, partners = cheapest_merges(means, weights, near, binary, block.pool)
         if not binary:
             # Any cut gains one row's error by chance. Scaling up from a sample must not scale that.
             gains -= errors[tried] * (counts - sizes) / np.maximum(counts * sizes, 1)
-        if self.even_cells:
-            loads = loads_of(weights, near, self.hub_power)
-            gains *= loads[tried]
-            costs *= MERGED_LOAD * (loads + loads[partners])
+        settling = 1 + SETTLING_GAIN / block.metric.dim
+        costs = np.maximum(costs / settling, costs - errors)
+        gains *= settling if phase < self.hopeful_until else 1
+        if far := _far_cuts(block, cells, weights, means, gaps, costs.min()):
+            gains[np.rint(shares * sizes) == 1] = 0  # These trials would find such a row again.
+            pairs = zip((tried, gains, halves, shares), far, strict=True)
+            tried, gains, halves, shares = map(np.concatenate, pairs)
         return relocate(
             means,
             weights,
@@ -156,12 +141,30 @@ class Relocation:
         )
 
 
-def loads_of(weights: np.ndarray, near: np.ndarray, hub_power: float) -> np.ndarray:
-    """What a cell costs an index: its rows are scanned for the queries of its neighbours too."""
-    visitors = np.bincount(near[:, :QUERY_PROBES].ravel(), minlength=len(weights))
-    powers = (np.arange(visitors.max() + 1) ** hub_power).round(6)  # pow's last bit may differ
-    loads = weights * powers[visitors]
-    return (loads * (len(loads) / loads.sum())).clip(*LOAD_RANGE)
+def _far_cuts(
+    block: Block,
+    cells: Cells,
+    weights: np.ndarray,
+    means: np.ndarray,
+    gaps: np.ndarray,
+    least: float,
+) -> tuple[np.ndarray, ...] | None:
+    """Cuts that give one row a codevector of its own and gain over `least`, as `try_cuts` has them.
+
+    A trial's sample would miss such rows.
+    """
+    errors = block.weighted(gaps)
+    ids = (errors > least).nonzero()[0]
+    if len(ids) == 0:
+        return None
+    ids = ids[stable_order(-errors[ids])[: int(COSTLY_SHARE * len(means)) + 2]]
+    labels = np.empty(len(gaps), np.int32)
+    labels[cells.order] = np.arange(cells.size, dtype=np.int32).repeat(np.diff(cells.starts))
+    cut, points = labels[ids], block.encoding.points(block.take(ids))
+    shares = (1 if block.weights is None else block.weights[ids]) / weights[cut]
+    steps = shares / np.maximum(1 - shares, MAX_CARVED_SHARE)
+    rests = means[cut] - steps[:, None] * (points - means[cut])
+    return cut, errors[ids] * (1 + steps), np.stack([rests, points], axis=1), shares
 
 
 def _worth_carving(errors: np.ndarray, max_carvings: int) -> np.ndarray:

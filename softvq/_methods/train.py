@@ -26,8 +26,8 @@ def source_for(
     metric = input_format.metric
     method = checked_method(config, metric)
     if method.streams:
-        max_held = method.sample_size(metric, config) if method.sample_size else None
-        return open_source(input_format, matrix, weights, pool, max_held)
+        max_held = method.max_held_rows(metric, config) if method.max_held_rows else None
+        return open_source(input_format, matrix, weights, pool, max_held, config.size)
     if matrix.lazy:
         usable = [name for name in methods_for(metric) if METHODS[name].streams]
         raise ValueError(

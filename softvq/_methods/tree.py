@@ -28,9 +28,6 @@ SIBLINGS = Tuning(
         until=0.8,
         axis_rounds=2,
         neighbours=MAX_SIBLINGS,
-        even_cells=True,
-        hub_power=0,
-        max_extra_passes=0,
     ),
 )
 BATCH_VALUES = 2**22  # of the centroids that are designed together

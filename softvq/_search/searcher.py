@@ -20,14 +20,14 @@ from softvq._core.search.pairwise import PairwiseDistances
 from softvq._core.search.real_scorer import EuclideanScorer
 from softvq._core.search.scorer import OutOfRangeError
 from softvq._core.search.sliced_scorer import SlicedScorer
-from softvq._core.search.sparse_scorer import SparseScorer
+from softvq._core.search.sparse_scorer import SparseScorer, squared_lengths
 from softvq._encodings.centers import Centers, Centroids, Codevectors, Shares
 from softvq._encodings.sparse import SparseReals
 from softvq._metrics.base import Metric
 from softvq._search import guessing
 from softvq._search.routes import Answer, Form, Loop, Query, Route, choose_route, is_by_overlap
 
-__all__ = ["OutOfRangeError", "Searcher"]
+__all__ = ["OutOfRangeError", "Searcher", "squared_lengths"]
 
 
 class Searcher:
@@ -162,7 +162,9 @@ class Searcher:
             case Form.ENTRIES:
                 assert isinstance(encoding, SparseReals)
                 any_row = encoding.view(np.zeros((1, 1), np.int32))
-                return SparseScorer(values, any_row, encoding.max_squared_length)
+                known = centers.lengths if isinstance(centers, Codevectors) else None
+                lengths = squared_lengths(values) if known is None else known
+                return SparseScorer(values, lengths, any_row, encoding.max_squared_length)
 
     def _ranked(
         self,

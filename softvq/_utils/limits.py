@@ -35,7 +35,7 @@ def check_not_vanishing(pieces: Iterable[np.ndarray]) -> None:
     """Refuse real values that are all tiny, unless they are all zero."""
     all_zero = True
     for values in pieces:
-        if not (np.abs(values) < np.float64(1 / MAX_VALUE)).all():
+        if values.size and not float(max(values.max(), -values.min())) < 1 / MAX_VALUE:
             return
         all_zero = all_zero and not values.any()
     if not all_zero:

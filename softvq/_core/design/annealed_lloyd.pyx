@@ -22,7 +22,7 @@ cdef class Targets(Job):
     cdef Rows rows
     cdef Cells cells
     cdef Scratch scratch
-    cdef double[::1] weights, errors
+    cdef double[::1] weights, errors, gaps
     cdef const Py_ssize_t[::1] chosen
     cdef double momentum
 
@@ -46,7 +46,7 @@ cdef class Targets(Job):
                 self.rows.mean(sums, self.weights[j], mean)
                 if self.errors is not None:
                     self.errors[j] = self.rows.scatter(
-                        self.cells.ids(j), n, sums, self.weights[j], mean
+                        self.cells.ids(j), n, sums, self.weights[j], mean, &self.gaps[0]
                     )
             self.aim(j, mean)
 
@@ -56,17 +56,19 @@ cdef class Targets(Job):
     ):
         """Move to the means of these cells, and aim `momentum` of that step beyond them.
 
-        Returns the cells' weights and, with `measure`, their squared errors. An empty cell stays.
+        Returns the cells' weights and, with `measure`, their squared errors and the `gaps` of
+        `Rows.scatter`. An empty cell stays.
         """
         if cells.size != self.held.size or rows.dim != self.held.dim:
             raise ValueError("the cells and rows do not fit the means")
         weights, errors = np.zeros((2, cells.size))
         self.rows, self.cells, self.chosen, self.momentum = rows, cells, None, momentum
         self.weights, self.errors = weights, errors if measure else None
+        self.gaps = gaps = np.zeros(rows.size)
         self.scratch = Scratch(pool.size, 2 * rows.width * sizeof(double))
         pool.run(self, cells.size, rows.width + (4 + rows.row_bytes / 8.0) * rows.size / cells.size)
         self.cells = None
-        return weights, errors
+        return weights, errors, gaps
 
     def restart(self, chosen, ThreadPool pool):
         """Aim at the means themselves of the cells `chosen`, which the caller has moved."""

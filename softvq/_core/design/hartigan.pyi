@@ -1,13 +1,16 @@
 import numpy as np
 
-from softvq._core.rows.base import Rows
+from softvq._core.design.running_cells import RunningCells
 
-def sweep(
-    rows: Rows,
-    candidates: np.ndarray,
-    labels: np.ndarray,
-    means: np.ndarray,
-    weights: np.ndarray,
-    temperature: float,
-    seed: int,
-) -> int: ...
+class Sweeper:
+    cells: RunningCells
+    error: float
+    gain: float
+    labels: np.ndarray
+    def __init__(self, cells: RunningCells, seed: int) -> None: ...
+    def totals(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+    def margin(self) -> float: ...
+    def neighbours(self, count: int) -> np.ndarray: ...
+    def seed(self, trials: int) -> None: ...
+    def assign(self, means: np.ndarray) -> None: ...
+    def sweep(self, heat: float = 0) -> None: ...

@@ -48,8 +48,11 @@ cdef class TrialCuts(Cutter):
             state = t + <uint64_t>(self.phase * 2.0**40)  # a seed for each trial and phase
             first_row = -1 if t < self.n_principal else random_below(&state, n)
             cell = self.sort_along_axis(ids, n, first_row, worker)
-            taken = self.rows.total(ids, self.best_cut(&cell, ids, n), cell.left)
-            self.gains[t] = self.gain(&cell, taken) * count / n
+            place = self.best_cut(&cell, ids, n)
+            taken = self.rows.total(ids, place, cell.left)
+            self.gains[t] = self.gain(&cell, taken)
+            if 1 < place < n - 1:  # A row that is cut off alone stands for no others.
+                self.gains[t] *= <double>count / n
             left_is_lighter = 2 * taken < cell.weight
             self.store_half(2 * t + left_is_lighter, cell.left, taken, cell.whole)
             self.store_half(

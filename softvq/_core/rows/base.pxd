@@ -45,7 +45,7 @@ cdef class Rows:
     cdef void mean(self, const double* sums, double weight, double* out) noexcept nogil
     cdef double scatter(
         self, const int32_t* ids, Py_ssize_t n, const double* sums, double weight,
-        const double* mean,
+        const double* mean, double* gaps,
     ) noexcept nogil
     cdef void project(
         self, const int32_t* ids, Py_ssize_t n, const double* origin, const double* axis,

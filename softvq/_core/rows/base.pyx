@@ -100,9 +100,12 @@ cdef class Rows:
 
     cdef double scatter(
         self, const int32_t* ids, Py_ssize_t n, const double* sums, double weight,
-        const double* mean,
+        const double* mean, double* gaps,
     ) noexcept nogil:
-        """The squared error of a cluster about its mean."""
+        """The squared error of a cluster about its mean.
+
+        Kinds of row that can lie far out also set `gaps[id]`, if given, to each one's squared distance.
+        """
 
     cdef void project(
         self, const int32_t* ids, Py_ssize_t n, const double* origin, const double* axis,

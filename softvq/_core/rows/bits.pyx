@@ -71,7 +71,7 @@ cdef class BitRows(Rows):
 
     cdef double scatter(
         self, const int32_t* ids, Py_ssize_t n, const double* sums, double weight,
-        const double* mean,
+        const double* mean, double* gaps,
     ) noexcept nogil:
         # A component with ones of weight s has the error s (W - s) / W.
         cdef double part[4]  # four sums in a fixed order, which vectorises
@@ -143,7 +143,7 @@ cdef class GappedRows(BitRows):
 
     cdef double scatter(
         self, const int32_t* ids, Py_ssize_t n, const double* sums, double weight,
-        const double* mean,
+        const double* mean, double* gaps,
     ) noexcept nogil:
         cdef double error = 0
         cdef int c

@@ -76,7 +76,7 @@ cdef class ByteRows(Rows):
 
     cdef double scatter(
         self, const int32_t* ids, Py_ssize_t n, const double* sums, double weight,
-        const double* mean,
+        const double* mean, double* gaps,
     ) noexcept nogil:
         # The sum of w |x - m|^2 is that of w |x|^2, plus m . (W m - 2 sums).
         cdef double error = 0

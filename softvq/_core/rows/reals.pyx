@@ -25,7 +25,7 @@ cdef dict TYPES = {
     np.dtype(np.int8): AS_INT8,
 }
 
-cdef Py_ssize_t ROWS_AHEAD = 4  # how far ahead rows are fetched: enough to hide a trip to memory
+cdef Py_ssize_t BYTES_AHEAD = 2048  # Rows are fetched so far ahead, to hide a trip to memory.
 
 
 cdef int stored_type(dtype) except -1:
@@ -54,10 +54,10 @@ cdef class RealRows(Rows):
 
     cdef double total(self, const int32_t* ids, Py_ssize_t n, double* sums) noexcept nogil:
         cdef double weight = 0, high
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, ahead = 2 + BYTES_AHEAD // (self.row_bytes + 64)
         memset(sums, 0, self.width * sizeof(double))
         for i in range(n):
-            self.prefetch(ids[min(i + ROWS_AHEAD, n - 1)])
+            self.prefetch(ids[min(i + ahead, n - 1)])
             RealRows.add(self, ids[i], self.weight(ids[i]), sums)
             weight += self.weight(ids[i])
         for i in range(self.dim):  # leave in the low half only what the high one cannot hold
@@ -75,14 +75,17 @@ cdef class RealRows(Rows):
 
     cdef double scatter(
         self, const int32_t* ids, Py_ssize_t n, const double* sums, double weight,
-        const double* mean,
+        const double* mean, double* gaps,
     ) noexcept nogil:
-        cdef double error = 0
+        cdef double error = 0, gap
         cdef RealRow row
         cdef Py_ssize_t i
         for i in range(n):
             row = self.real_row(ids[i])
-            error += self.weight(ids[i]) * self.kernels.row_gap(&row, mean)
+            gap = self.kernels.row_gap(&row, mean)
+            error += self.weight(ids[i]) * gap
+            if gaps != NULL:
+                gaps[ids[i]] = gap
         return error
 
     cdef void project(

@@ -3,16 +3,31 @@ from libc.stdint cimport int32_t, int64_t
 from softvq._core.rows.base cimport Rows
 
 
+cdef struct Entries:
+    const int32_t* columns
+    const double* values
+    Py_ssize_t count
+
+
 cdef class SparseRows(Rows):
-    cdef const int64_t[::1] starts
+    cdef const int64_t[::1] starts, stops
     cdef const int32_t[::1] columns
     cdef const double[::1] values
 
+    cdef inline Entries numbered(self, const char* stored) noexcept nogil:
+        """The entries of the row whose number is stored here."""
+        cdef int32_t number = (<const int32_t*>stored)[0]
+        cdef int64_t start = self.starts[number]
+        return Entries(&self.columns[start], &self.values[start], self.stops[number] - start)
+
+    cdef inline Entries entries(self, Py_ssize_t i) noexcept nogil:
+        return self.numbered(self.row(i))
+
     cdef inline double along(self, Py_ssize_t i, const double* axis) noexcept nogil:
         """Row i times `axis` or, without one, times itself."""
-        cdef int32_t number = (<const int32_t*>self.row(i))[0]
+        cdef Entries row = self.entries(i)
         cdef double total = 0
         cdef Py_ssize_t at
-        for at in range(self.starts[number], self.starts[number + 1]):
-            total += self.values[at] * (axis[self.columns[at]] if axis else self.values[at])
+        for at in range(row.count):
+            total += row.values[at] * (axis[row.columns[at]] if axis else row.values[at])
         return total

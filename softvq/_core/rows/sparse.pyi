@@ -7,9 +7,14 @@ class SparseRows(Rows):
         self,
         numbers: np.ndarray,
         starts: np.ndarray,
+        stops: np.ndarray,
         columns: np.ndarray,
         values: np.ndarray,
         dim: int,
         weights: np.ndarray | None = None,
         index: np.ndarray | None = None,
     ) -> None: ...
+
+def number_by_content(
+    starts: np.ndarray, columns: np.ndarray, values: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]: ...

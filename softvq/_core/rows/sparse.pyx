@@ -1,22 +1,24 @@
-"""Sparse real rows, on which the default method trains without making them dense."""
+"""Sparse real rows, which are trained on and encoded without making them dense."""
 
-from libc.stdint cimport int32_t
-from libc.string cimport memset
+from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.string cimport memcmp, memset
 
 from softvq._core.rows.base cimport Rows, checked_matrix
+from softvq._core.runtime.rng cimport scramble
+
+import numpy as np
 
 
 cdef class SparseRows(Rows):
-    """`numbers`, an int32 column, names rows of a CSR matrix: `starts`, `columns` and `values`.
-
-    The matrix must be well formed, with no column twice in a row.
+    """`numbers`, an int32 column, names rows whose `columns` and `values` lie from `starts` up to
+    `stops`. They must be well formed, with no column twice in a row.
     """
 
-    def __init__(self, numbers, starts, columns, values, int dim, weights=None, index=None):
-        if numbers.dtype != "int32" or not 0 <= numbers.min() <= numbers.max() < len(starts) - 1:
-            raise ValueError(f"the rows must be int32 numbers under {len(starts) - 1}")
+    def __init__(self, numbers, starts, stops, columns, values, int dim, weights=None, index=None):
+        if numbers.dtype != "int32" or not 0 <= numbers.min() <= numbers.max() < len(starts):
+            raise ValueError(f"the rows must be int32 numbers under {len(starts)}")
         self.hold(numbers, checked_matrix(numbers, 1, 4), 4, weights, index)
-        self.starts, self.columns, self.values = starts, columns, values
+        self.starts, self.stops, self.columns, self.values = starts, stops, columns, values
         self.dim = self.width = dim
 
     cdef double total(self, const int32_t* ids, Py_ssize_t n, double* sums) noexcept nogil:
@@ -29,20 +31,23 @@ cdef class SparseRows(Rows):
         return weight
 
     cdef void add(self, Py_ssize_t i, double times, double* sums) noexcept nogil:
-        cdef int32_t number = (<const int32_t*>self.row(i))[0]
+        cdef Entries row = self.entries(i)
         cdef Py_ssize_t at
-        for at in range(self.starts[number], self.starts[number + 1]):
-            sums[self.columns[at]] += times * self.values[at]
+        for at in range(row.count):
+            sums[row.columns[at]] += times * row.values[at]
 
     cdef double scatter(
         self, const int32_t* ids, Py_ssize_t n, const double* sums, double weight,
-        const double* mean,
+        const double* mean, double* gaps,
     ) noexcept nogil:
-        cdef double error = -self.kernels.inner(mean, sums, self.dim)
+        cdef double length = self.kernels.inner(mean, mean, self.dim), error = 0, gap
         cdef Py_ssize_t i
         for i in range(n):
-            error += self.weight(ids[i]) * self.along(ids[i], NULL)
-        return max(0.0, error)
+            gap = max(0.0, self.along(ids[i], NULL) - 2 * self.along(ids[i], mean) + length)
+            error += self.weight(ids[i]) * gap
+            if gaps != NULL:
+                gaps[ids[i]] = gap
+        return error
 
     cdef void project(
         self, const int32_t* ids, Py_ssize_t n, const double* origin, const double* axis,
@@ -65,3 +70,35 @@ cdef class SparseRows(Rows):
             out[i] = -total * origin[i]
         for i in range(n):
             self.add(ids[i], times[i], out)
+
+
+def number_by_content(
+    const int64_t[::1] starts, const int32_t[::1] columns, const double[::1] values
+):
+    """Number the distinct rows of a CSR matrix in the order of their hashes.
+
+    Returns each row's number, and for each number a row that has it.
+    """
+    cdef Py_ssize_t n = starts.shape[0] - 1, count = 0, i, at, row, last, length
+    cdef const uint64_t* bits = <const uint64_t*>&values[0]
+    hashes = np.zeros(n, np.uint64)
+    numbers, firsts = np.empty((2, n), np.int32)
+    cdef uint64_t[::1] hash_of = hashes
+    cdef int32_t[::1] number_of = numbers, first_of = firsts
+    for i in range(n):
+        for at in range(starts[i], starts[i + 1]):
+            hash_of[i] += scramble(bits[at] + scramble(columns[at]))
+    cdef const Py_ssize_t[::1] order = hashes.argsort()
+    for i in range(n):
+        row, last = order[i], first_of[count - 1] if count else -1
+        length = starts[row + 1] - starts[row]
+        if (
+            last < 0
+            or length != starts[last + 1] - starts[last]
+            or memcmp(&columns[starts[row]], &columns[starts[last]], length * sizeof(int32_t))
+            or memcmp(&values[starts[row]], &values[starts[last]], length * sizeof(double))
+        ):
+            first_of[count] = row
+            count += 1
+        number_of[row] = count - 1
+    return numbers, firsts[:count]

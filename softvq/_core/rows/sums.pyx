@@ -39,7 +39,7 @@ cdef class Summing(Job):
                 self.rows.mean(sums, self.weights[j], mean)
             if n and self.errors is not None:
                 self.errors[j] = self.rows.scatter(
-                    self.cells.ids(j), n, sums, self.weights[j], mean
+                    self.cells.ids(j), n, sums, self.weights[j], mean, NULL
                 )
             if self.narrow is not None:
                 for c in range(self.rows.dim):

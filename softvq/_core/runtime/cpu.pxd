@@ -74,6 +74,11 @@ cdef extern from "simd/kernels.h" nogil:
     ctypedef struct CodeTerms:
         float norm, step, sum, length, error
 
+    ctypedef struct Offers:
+        float own[LANES]
+        float costs[LANES]
+        int32_t cells[LANES]
+
     ctypedef struct Kernels:
         const char* name
         int usable() nogil
@@ -126,6 +131,16 @@ cdef extern from "simd/kernels.h" nogil:
             const float*, int, const int32_t*, const float*, const float*, const float*, uint32_t*
         ) nogil
         ptrdiff_t cheapest_merge(const int32_t*, const double*, double, ptrdiff_t, double*) nogil
+        void find_offers(
+            const float*, int, const float*, const float*, int, const float*, const int32_t*,
+            Offers*,
+        ) nogil
+        float try_seed(const float*, int, const float*, const float*, const float*, float*) nogil
+        float single_gap(const float*, const float*, int) nogil
+        void pull(const float*, float, int, float*) nogil
+        void entry_products(
+            const int32_t*, const double*, ptrdiff_t, const double*, ptrdiff_t, double*
+        ) nogil
         void short_tables(const double*, int, int, int, int16_t*) nogil
         void short_step(
             const uint32_t*, const double*, int, const int16_t*, int, double*, double*

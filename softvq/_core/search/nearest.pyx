@@ -6,7 +6,7 @@ kernel's rounding. Ties go to the lowest index.
 """
 
 from libc.float cimport DBL_MAX
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, ceil
 from libc.stdint cimport INT32_MAX, INT32_MIN, int32_t, int64_t, uint32_t
 
 from softvq._core.rows.cells cimport Cells
@@ -80,7 +80,7 @@ cdef class Search(Job):
         cdef const int32_t* ids = &self.scorer.every[0]
         cdef double* found
         cdef Work work
-        work.depth, work.handicap = self.depth, 0
+        work.depth, work.handicap, work.surcharged = self.depth, 0, -1
         work.scores = <int32_t*>self.scratch.of(worker)
         work.best = work.scores + BLOCK * LANES
         work.keys = <int64_t*>(work.best + self.depth * LANES)
@@ -92,6 +92,9 @@ cdef class Search(Job):
             work.lanes = min(<Py_ssize_t>LANES, end - at)
             if self.cells is None:
                 self.take(&work, NULL, at)
+                if self.rows.index != NULL:
+                    for i in range(at + LANES, min(end, at + 2 * LANES)):
+                        self.rows.prefetch(i)
             else:
                 cell = self.cell_at(at, cell)
                 work.lanes = min(<Py_ssize_t>work.lanes, self.cells.first[cell + 1] - at)
@@ -102,6 +105,7 @@ cdef class Search(Job):
                 n = self.listed
                 if self.handicaps != NULL:
                     work.handicap = self.handicap(cell)
+                    work.surcharge, work.surcharged = self.handicaps[cell], ids[0]
             if self.shortcut is None or not self.shortcut.find(
                 &work,
                 self.shortcut_room.of(worker),
@@ -138,9 +142,9 @@ cdef class Search(Job):
                 work.scales[lane] = self.rows.scale(i)
 
     cdef inline int32_t handicap(self, Py_ssize_t cell) noexcept nogil:
-        cdef double score = self.handicaps[cell] * self.scorer.levels
-        cdef double largest = self.scorer.largest_handicap
-        return <int32_t>(max(-largest, min(largest, score)) if largest else score)
+        cdef double score = ceil(self.handicaps[cell] * self.scorer.levels)
+        cdef double largest = self.scorer.largest_handicap or INT32_MAX
+        return <int32_t>max(-largest, min(largest, score))
 
     cdef inline Py_ssize_t cell_at(self, Py_ssize_t place, Py_ssize_t low) noexcept nogil:
         cdef Py_ssize_t high = self.cells.size, middle
@@ -234,6 +238,8 @@ cdef class Search(Job):
         """Measure codevector j, and insert it among the row's k best."""
         cdef double distance = self.scorer.exact(work, lane, j)
         cdef int first = lane * self.k, end = first + self.k, i = end
+        if j == work.surcharged:
+            distance += work.surcharge
         while i > first and (
             distance < found[i - 1] or (distance == found[i - 1] and j < labels[i - 1])
         ):

@@ -79,6 +79,11 @@ cdef class EuclideanScorer(Scorer):
             <float*>work.tile, self.dim, work.lanes, &self.codes[0, 0], ids, n, <float*>work.scores
         )
 
+    cdef void add_handicap(self, Work* work) noexcept nogil:
+        cdef int lane
+        for lane in range(work.lanes):
+            (<float*>work.scores)[lane] += <float>(work.surcharge * self.scale * self.scale)
+
     cdef int32_t error_bound(self, Work* work, int lane, int32_t score) noexcept nogil:
         cdef float norm = (<float*>work.tile)[self.dim * LANES + lane], value
         cdef int32_t bits = max(score, 0)

@@ -10,6 +10,8 @@ cdef struct Work:
     int lanes
     int depth  # keys wanted per row
     int32_t handicap  # added to the score of the first candidate
+    double surcharge  # the same as a distance, for a scorer that measures candidates again
+    int32_t surcharged  # that candidate, or -1
     int64_t* keys  # [lane][depth], ascending: score << 32 | codevector
     int32_t* scores
     int32_t* best
@@ -44,6 +46,7 @@ cdef class Scorer:
     cdef int admit(self, Rows rows) except -1
     cdef void load(self, Work* work) noexcept nogil
     cdef void score(self, Work* work, const int32_t* ids, int n) noexcept nogil
+    cdef void add_handicap(self, Work* work) noexcept nogil
     cdef void rank(self, Work* work, const int32_t* ids, Py_ssize_t n) noexcept nogil
     cdef void rank_row(
         self, Work* work, int lane, const int32_t* scores, const int32_t* ids, Py_ssize_t n

@@ -55,6 +55,12 @@ cdef class Scorer:
     cdef void score(self, Work* work, const int32_t* ids, int n) noexcept nogil:
         """Score the tile against up to BLOCK codevectors."""
 
+    cdef void add_handicap(self, Work* work) noexcept nogil:
+        """Add it to the first of the scores."""
+        cdef int lane
+        for lane in range(work.lanes):
+            work.scores[lane] += work.handicap
+
     cdef void rank(self, Work* work, const int32_t* ids, Py_ssize_t n) noexcept nogil:
         """Set each row's keys to the best of the n codevectors `ids`."""
         cdef int32_t mask = (1 << self.index_bits) - 1, key
@@ -70,8 +76,7 @@ cdef class Scorer:
                 count = min(<Py_ssize_t>BLOCK, end - j)
                 self.score(work, ids + j, count)
                 if j == 0 and work.handicap:
-                    for lane in range(work.lanes):
-                        work.scores[lane] += work.handicap
+                    self.add_handicap(work)
                 self.kernels.select(
                     work.scores, count, work.lanes, self.up, mask, j - span, depth, work.best
                 )

@@ -1,33 +1,68 @@
-"""The scorer for sparse real rows during training: |x|^2 + |c|^2 - 2 x.c over a row's entries."""
+"""The exact scorer for sparse real rows, which reads only a row's entries.
+
+|x|^2 + |c|^2 - 2 x.c nominates. A distance is then the squared differences at the row's entries,
+and the rest of |c|^2. That length is held in twice a double's precision, so nothing cancels.
+"""
 
 from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
 from softvq._core.rows.base cimport Rows
-from softvq._core.rows.sparse cimport SparseRows
+from softvq._core.rows.reals cimport RealRows
+from softvq._core.rows.sparse cimport Entries, SparseRows
+from softvq._core.runtime.cpu cimport RealRow
 from softvq._core.search.scorer cimport Scorer, Work
 
 import numpy as np
 
-cdef double MAX_SCORE = 2.0**30  # No squared distance is over four times a row's squared length.
+cdef double MAX_SCORE = 2.0**30  # No squared distance is over four times the largest |x|^2 or |c|^2.
+
+
+cdef inline void accumulate(double* total, double term) noexcept nogil:
+    """Add to a total that is held as a high and a low half, by Knuth's two-sum."""
+    cdef double high = total[0] + term
+    cdef double part = high - total[0]
+    total[1] += (total[0] - (high - part)) + (term - part)
+    total[0] = high
+
+
+def squared_lengths(vectors):
+    """Of each vector, as a high and a low half."""
+    cdef RealRows rows = RealRows(vectors, vectors.shape[1])
+    lengths = np.zeros((rows.size, 2))
+    cdef double[:, ::1] out = lengths
+    cdef double[::1] values = np.empty(rows.dim)
+    cdef RealRow row
+    cdef Py_ssize_t j, c
+    with nogil:
+        for j in range(rows.size):
+            row = rows.real_row(j)
+            rows.kernels.widen(&row, &values[0])
+            for c in range(rows.dim):
+                if values[c]:
+                    accumulate(&out[j, 0], values[c] * values[c])
+    return lengths
 
 
 cdef class SparseScorer(Scorer):
-    """For rows of the same matrix as `rows`. None has more than `max_squared_length`."""
+    """For rows of the same matrix as `rows`, none of which has more than `max_squared_length`.
+
+    `lengths` are the centroids' `squared_lengths`, with any columns that the matrix leaves out.
+    """
 
     cdef SparseRows matrix
     cdef const double[:, ::1] columns  # [component][centroid], so that an entry reads one run
-    cdef const double[::1] norms
+    cdef const double[:, ::1] lengths
 
-    def __init__(self, centroids, SparseRows rows not None, double max_squared_length):
-        if centroids.shape[1] != rows.dim:
-            raise ValueError(f"the centroids must have {rows.dim} components")
+    def __init__(self, centroids, lengths, SparseRows rows not None, double max_squared_length):
+        if centroids.shape[1] != rows.dim or lengths.shape != (len(centroids), 2):
+            raise ValueError(f"the centroids must have {rows.dim} components, and each a length")
         self.prepare(len(centroids), 0)
         self.matrix, self.columns = rows, np.ascontiguousarray(centroids.T, float)
-        self.norms = np.square(self.columns).sum(axis=0)
-        self.levels = 1 / (max_squared_length / (MAX_SCORE / 4))
-        self.room, self.by_tiles = 8 * self.size, False
+        self.lengths = lengths
+        self.levels = 1 / (max(max_squared_length, lengths.max()) / (MAX_SCORE / 4))
+        self.room, self.by_tiles, self.spare_keys = 8 * self.size, False, 1
         self.cost = 1 + 0.5 * rows.values.shape[0] / rows.starts.shape[0]
-        self.largest_handicap = <int32_t>MAX_SCORE - 1
+        self.largest_handicap = <int32_t>MAX_SCORE - 4
 
     cdef int admit(self, Rows rows) except -1:
         if not isinstance(rows, SparseRows) or (
@@ -36,29 +71,40 @@ cdef class SparseScorer(Scorer):
             raise ValueError("these centroids take rows of their own sparse matrix")
         return 0
 
+    cdef void multiply(
+        self, Entries row, const int32_t* ids, Py_ssize_t n, double* products
+    ) noexcept nogil:
+        cdef const double* column
+        cdef Py_ssize_t at, j
+        if ids == &self.every[0]:
+            self.kernels.entry_products(
+                row.columns, row.values, row.count, &self.columns[0, 0], n, products
+            )
+            return
+        for j in range(n):
+            products[j] = 0
+        for at in range(row.count):
+            column = &self.columns[row.columns[at], 0]
+            for j in range(n):
+                products[j] += row.values[at] * column[ids[j]]
+
     cdef void rank(self, Work* work, const int32_t* ids, Py_ssize_t n) noexcept nogil:
         cdef double* products = <double*>work.tile
-        cdef const double* column
-        cdef double norm, value, score
+        cdef double length, score
+        cdef Entries row
         cdef int64_t* keys
         cdef int64_t key
-        cdef Py_ssize_t at, j
-        cdef int32_t number
+        cdef Py_ssize_t j
         cdef int lane, place
         for lane in range(work.lanes):
-            number, norm = (<const int32_t*>work.rows[lane])[0], 0
-            for j in range(n):
-                products[j] = 0
-            for at in range(self.matrix.starts[number], self.matrix.starts[number + 1]):
-                value, column = self.matrix.values[at], &self.columns[self.matrix.columns[at], 0]
-                norm += value * value
-                for j in range(n):
-                    products[j] += value * column[ids[j]]
+            row = self.matrix.numbered(work.rows[lane])
+            length = self.kernels.inner(row.values, row.values, row.count)
+            self.multiply(row, ids, n, products)
             keys = work.keys + lane * work.depth
             for place in range(work.depth):
                 keys[place] = INT64_MAX
             for j in range(n):
-                score = (norm + self.norms[ids[j]] - 2 * products[j]) * self.levels
+                score = (length + self.lengths[ids[j], 0] - 2 * products[j]) * self.levels
                 key = <int64_t>max(0.0, min(score, MAX_SCORE)) + (0 if j else work.handicap)
                 key, place = key << 32 | ids[j], work.depth - 1
                 if key < keys[place]:
@@ -66,3 +112,19 @@ cdef class SparseScorer(Scorer):
                         keys[place] = keys[place - 1]
                         place -= 1
                     keys[place] = key
+
+    cdef int32_t error_bound(self, Work* work, int lane, int32_t score) noexcept nogil:
+        """Scores are rounded down, and the error of the doubles is far under one level."""
+        return score + 2
+
+    cdef double exact(self, Work* work, int lane, Py_ssize_t j) noexcept nogil:
+        cdef Entries row = self.matrix.numbered(work.rows[lane])
+        cdef double distance = 0, value
+        cdef double rest[2]
+        cdef Py_ssize_t at
+        rest[0], rest[1] = self.lengths[j, 0], self.lengths[j, 1]
+        for at in range(row.count):
+            value = self.columns[row.columns[at], j]
+            distance += (row.values[at] - value) * (row.values[at] - value)
+            accumulate(rest, -value * value)
+        return distance + max(0.0, rest[0] + rest[1])

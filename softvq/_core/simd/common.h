@@ -12,6 +12,7 @@
 
 #include "bytes.h"
 #include "merges.h"
+#include "moves.h"
 #include "pairwise.h"
 #include "search.h"
 #include "shares.h"
@@ -20,4 +21,4 @@
 
 #define COMMON_ENTRIES                                                                            \
     REAL_ENTRIES, BYTE_ENTRIES, MERGE_ENTRIES, PAIRWISE_ENTRIES, SEARCH_ENTRIES, SHARE_ENTRIES,   \
-    SHORT_ENTRIES, SLICED_ENTRIES
+    SHORT_ENTRIES, SLICED_ENTRIES, MOVE_ENTRIES

@@ -75,6 +75,10 @@ typedef struct {
 } RowTerms;
 typedef struct { float norm, step, sum, length, error; } CodeTerms;
 
+/* For each row of a tile: the squared distance to its own cell's mean, the other cell that is
+ * cheapest to join, and what that costs for each unit of the row's weight. */
+typedef struct { float own[LANES], costs[LANES]; int32_t cells[LANES]; } Offers;
+
 /* Distances from n rows to LANES codevectors c, as scores[n][LANES], times `unit`; squared unless
  * `root`. A row is dim numbers and its squared length, and rows and scores have room for a multiple
  * of PAIR_ROWS. A panel is [dim + 1][PANEL_BYTES], of -2 c and then |c|^2; panels and scores are
@@ -190,6 +194,17 @@ typedef struct {
                          uint32_t *found);
     ptrdiff_t (*cheapest_merge)(const int32_t *distances, const double *weights, double weight,
                                 ptrdiff_t n, double *costs);
+
+    /* ---- moves.h */
+    void (*find_offers)(const float *tile, int dim, const float *means,
+                        const float *inverse_weights, int n, const float *weights,
+                        const int32_t *labels, Offers *offers);
+    float (*try_seed)(const float *tile, int dim, const float *point, const float *weights,
+                      const float *before, float *after);
+    float (*single_gap)(const float *a, const float *b, int dim);
+    void (*pull)(const float *row, float share, int dim, float *mean);
+    void (*entry_products)(const int32_t *columns, const double *values, ptrdiff_t count,
+                           const double *table, ptrdiff_t n, double *out);
 
     /* ---- shares.h */
     void (*harden)(const double *mean, float *centroid, int dim, float momentum,

@@ -10,47 +10,98 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from softvq._data.source import Source, TrainingSet
+from softvq._encodings.base import Encoding
 from softvq._encodings.bits import Bits, mean_set_bits
+from softvq._encodings.bytes import Bytes
 from softvq._encodings.reals import Reals
+from softvq._encodings.sparse import SparseReals
 from softvq._methods import medoids
-from softvq._methods.annealed_lloyd import Tuning
-from softvq._methods.config import FitConfig
+from softvq._methods.annealed_lloyd import Rounds, Tuning
+from softvq._methods.config import FitConfig, Rounding
 from softvq._methods.flat import Passes
 from softvq._methods.flips import MAX_FLIPPED_BITS, Flips
+from softvq._methods.hartigan import Sweeps
 from softvq._methods.relocate import Relocation
 from softvq._methods.set_medians import CYCLE_ROUNDS, SWAP_ROUND, SetMedians
-from softvq._metrics.base import Metric
+from softvq._metrics.base import Metric, Trait
 from softvq._metrics.jaccard import Jaccard
-from softvq._utils.limits import MAX_PNN_ROWS
 
 
 @dataclass(frozen=True)
 class Plan:
     """The steps of a fit, in their order. Those that are None, 0 or False are left out."""
 
-    passes: Passes | None  # Without them, the rows are scalars and are solved exactly.
-    restarts: int = 0  # The passes run this many more times from fresh starts; the best is kept.
-    merges: bool = False  # PNN gets a try too.
-    improves_both: bool = False  # Hartigan's moves follow both results, and not only the better.
-    hartigan_sweeps: tuple[float, ...] = ()  # Each number is a try of its own.
+    splits: bool = False  # Split makes the start.
+    # One of these two finds the cells. Without either, the rows are scalars and are solved exactly.
+    sweeps: Sweeps | None = None
+    passes: Passes | None = None
     flips: Flips | None = None
     set_medians: SetMedians | None = None
     medoid_offers: float | None = None
-    # If the rows are a sample: whether to add the far rows that it missed and start again, and the
-    # passes over all rows that end the fit.
-    seeks_far_rows: bool = False
-    final_passes: float = 0
+    # After a sample, GLA runs on all rows: up to so many passes, while each gains this share.
+    final_passes: int = 0
+    final_tolerance: float = 0
 
 
-# A sample has this many rows a cell, and this many at least, while it takes no more bytes than
-# this, but never fewer rows a cell than this. A larger one comes closer to a fit of all rows.
-SAMPLE_CELL_ROWS, MIN_SAMPLE_ROWS, MAX_SAMPLE_BYTES, MIN_SAMPLE_CELL_ROWS = 2048, 2**19, 2**28, 64
-SCALAR_SAMPLE_ROWS = 2**24
-# The passes over all rows number FINAL_CELL_ROWS / (the sample's rows a cell), within these bounds.
-FINAL_CELL_ROWS, FINAL_PASSES_RANGE = 384, (1, 12)
-# Real rows are rounded to bytes if they have so many components, and so many values in all. Smaller
-# inputs are quick anyway, and gain from PNN and Hartigan's moves.
-MIN_COMPONENTS_TO_ROUND, MIN_VALUES_TO_ROUND = 24, 2e6
+# So many rows a cell are held in memory, and so many in all at least, while they take no more than
+# so many bytes; but never fewer rows a cell than the last number.
+HELD_CELL_ROWS, MIN_HELD_ROWS, MAX_HELD_BYTES, MIN_HELD_CELL_ROWS = 2048, 2**19, 2**28, 64
+HELD_SCALARS = 2**24
+# A sample's size is the geometric mean of all rows and SAMPLE_CELL_ROWS for each cell. It is drawn
+# only if that is MIN_SAMPLE_REDUCTION times fewer than all, since passes over all must follow.
+SAMPLE_CELL_ROWS, MIN_SAMPLE_ROWS, MIN_SAMPLE_CELL_ROWS, MIN_SAMPLE_REDUCTION = 160, 2048, 16, 3
+MAX_FINAL_PASSES, FINAL_TOLERANCE = 12, 0.005
+MAX_LOW_EFFORT_REFINED_SIZE = (
+    256  # With more cells, one such pass would outlast a low effort's fit.
+)
+
+# Rows of so many components are *long*. Real ones are then rounded to bytes for the passes.
+MIN_LONG_COMPONENTS = 24
+# Where rows are fewer than this many times their components, clusters may differ by less than the
+# noise, and show only along the principal axes. No more than so many clusters can be seen that way.
+MAX_WIDE_ROWS_EACH, MAX_FAINT_CLUSTERS = 2, 16
+
+# A sweep's *work* is rows × cells × (components + PAIR_COMPONENTS). Passes have quicker kernels,
+# lists and threads, but a fixed cost of milliseconds, so up to some work sweeps are the quicker.
+PAIR_COMPONENTS = 6
+MAX_SWEPT_WORK = {Bits: 2.4e6, Reals: 6e6, SparseReals: 2e8}
+# Sweeps end lower where cells have under so many short rows, and so get up to 5 times that work.
+SMALL_CELL_ROWS, MAX_SMALL_CELL_FACTOR = 64, 5
+MAX_SWEPT_VALUES = 2**24  # Sweeps hold a copy of dense rows.
+# A start costs its sweeps' work, and this much for each component of a row and of a mean. Further
+# starts get START_WORK between them, and more on a sample, whose passes cost more than they do.
+ROW_WORK, COMPONENT_WORK, MEAN_WORK = 60, 4, 30
+START_WORK, SAMPLE_START_WORK, MAX_STARTS = 1e6, 3e6, 6
+HOT_SWEEPS_EACH = 1.5  # times the square root of the cells, if they are small and their rows short
+MAX_HOPEFUL_COMPONENTS = 8  # In more, hope changes too little to be worth a try; see `Relocation`.
+FAINT_HOT_SWEEPS, MAX_HOT_WORK = 20, 6e8
+
+# The passes at an effort of 1. Cells in few dimensions have few neighbours, and settle slowly.
+PASSES = Passes(
+    17,
+    Tuning(
+        momentum=0.9,
+        handicap=(2.8, 1),
+        rivals_last=4,
+        relocation=Relocation(every=2, until=0.9, sample=48, axis_rounds=2, neighbours=5),
+    ),
+    stage_length=9,
+    early_cell_rows=96,
+)
+REAL_PASSES, LONG_REAL_LISTED = 22, 96
+# Long rows in fewer cells than this get fewer passes, down to a third for 2 cells.
+MIN_SIZE_FOR_ALL_PASSES = 256
+SETTLED = 3e-4  # See `Tuning`. It is less where a pass compares a row with only some cells.
+# See `Rounds`. A round of a smaller codebook than DEAR_ROUND_SIZE costs less, and need gain less.
+FIRST_ROUND_GAIN, NEXT_ROUND_GAIN, DEAR_ROUND_SIZE, MIN_ROUND_COST = 0.02, 0.005, 512, 0.2
+# So many rounds may be repeated; with the index, REPEATED_ROWS / rows if that is within the bounds.
+REPEATS_RANGE, REPEATED_ROWS = (5, 24), 2**23
+# A small table with gaps has deep local optima. It gets so many bits over its own more starts.
+RESTART_BITS, MAX_RESTARTS = 1e5, 4
+HAMMING_PHASE = 0.6  # From here on, relocation counts the error of bits about binary centroids.
+# The first hardness, by the share of the rarer bit value. Balanced bits do better from a harder
+# start. With sparse ones that would bloat a few cells, and a softer one does better.
+RARER_SHARES, FIRST_HARDNESS = (0.02, 0.2, 0.45), (-0.6, -0.1, 0.3)
 
 # A larger codebook than this, times the effort, is searched through an index.
 MAX_EXACT_SIZE = 3000
@@ -59,80 +110,9 @@ MAX_EXACT_SIZE = 3000
 PROBED_CODEVECTORS = 950
 LOW_EFFORT_CELL_ROWS = 384  # At an effort below 1, a cell trains on this many rows times that.
 
-_QUICK_MOVES = Relocation(every=2, sample=48, axis_rounds=2, neighbours=5, even_cells=True)
-_BIT_MOVES = replace(_QUICK_MOVES, until=0.9, hamming_from=0.6)
-_BYTE_MOVES = replace(_QUICK_MOVES, until=0.8, hub_power=0.6)
-
-# The passes at an effort of 1. A small input can afford more care, and needs it more. In a large
-# codebook, lists lose more rows and neighbours are dear to find, while the index makes a search of
-# the whole cheap.
-FEW_BIT_PASSES = Passes(
-    16,
-    Tuning(
-        (0.05, 1), handicap=(2.5, 0.75), relocation=Relocation(hamming_from=0.5, even_cells=True)
-    ),
-    stage_length=3,
-)
-BIT_PASSES = Passes(
-    20,
-    Tuning((0.1, 1), momentum=0.9, handicap=(2.8, 1), rivals_last=4, relocation=_BIT_MOVES),
-    stage_length=10,
-    early_cell_rows=96,
-)
-INDEXED_BIT_PASSES = Passes(
-    21,
-    Tuning(
-        (0.1, 1),
-        momentum=0.75,
-        handicap=(3.2, 0.6),
-        listed=32,
-        rivals_last=4,
-        relocation=replace(_BIT_MOVES, every=3),
-    ),
-    stage_length=3,
-    stages_until=0.9,
-    early_cell_rows=64,
-)
-FLOAT_PASSES = Passes(20, Tuning(relocation=Relocation()), stage_length=3)
-BYTE_PASSES = Passes(
-    28,
-    Tuning(momentum=0.9, handicap=(2.8, 1), listed=96, rivals_last=4, relocation=_BYTE_MOVES),
-    stage_length=11,
-    stages_until=0.5,
-    early_cell_rows=96,
-)
-INDEXED_BYTE_PASSES = Passes(
-    24,
-    Tuning(
-        momentum=0.75, handicap=(2.8, 1), rivals_last=4, relocation=replace(_BYTE_MOVES, every=4)
-    ),
-    stage_length=2,
-    stages_until=0.9,
-    early_cell_rows=96,
-)
-
-# Below this many bits in all, FEW_BIT_PASSES are used. Unless flips follow, they are multiplied by
-# the square root of the shortfall, up to this factor.
-MIN_MANY_BITS, MAX_FEW_BITS_FACTOR = 8e6, 3
-# A small input has deep local optima. Its restarts number these bits or real values over its own,
-# up to these bounds.
-RESTART_BITS, MAX_BIT_RESTARTS, RESTART_VALUES, MAX_REAL_RESTARTS = 1e5, 4, 4e4, 2
-# What is added to the first hardness, by the share of the rarer bit value. Balanced bits do better
-# from a harder start. With sparse ones that would bloat a few cells, and a softer one does better.
-RARER_SHARES, ADDED_HARDNESS = (0.02, 0.2, 0.45), (-0.7, -0.2, 0.2)
-# Flips get FLIPPED_ROWS / rows sweeps beside a small codebook, if that is within these bounds.
-FLIPPED_ROWS, MIN_FLIP_SWEEPS, MAX_FLIP_SWEEPS = 3e5, 2, 32
-
-# PNN falls into other traps than the passes do, so it gets a try where it is cheap: while
-# rows² × (components + PNN_PAIR_COMPONENTS) is under MAX_PNN_WORK.
-MAX_PNN_WORK, PNN_PAIR_COMPONENTS = 1e9, 8
-MIN_EFFORT_TO_IMPROVE_BOTH = 2
-# Hartigan's moves pay in cells of up to this many rows; in larger ones a row moves its mean little.
-MAX_HARTIGAN_CELL_ROWS = 256
-# They get HARTIGAN_WORK / (rows × (components + HARTIGAN_ROW_COMPONENTS)) sweeps, within bounds.
-HARTIGAN_WORK, HARTIGAN_ROW_COMPONENTS, HARTIGAN_SWEEPS_RANGE = 4e8, 40, (6, 32)
-# Long annealing forgets its start, which may have been the better, so a brief one runs too.
-LONG_EFFORT, BRIEF_EFFORT = 10, 2
+# Flips get FLIPPED_ROWS / rows sweeps beside a small codebook, if that is within these bounds. Ties
+# are rare in large cells of longer rows, so they also get at most TIED_BITS / (bits² × cell rows).
+FLIPPED_ROWS, TIED_BITS, MIN_FLIP_SWEEPS, MAX_FLIP_SWEEPS = 3e5, 2**19, 2, 32
 
 # Under Jaccard distance, this many rows are offered as swaps for each codevector. On short rows
 # ties stall the codebook step, so more are offered, while that takes no more distances than this.
@@ -152,90 +132,170 @@ def is_scalar(metric: Metric) -> bool:
     return metric.dim == 1 and type(metric.encoding) is Reals
 
 
-def sample_size(metric: Metric, config: FitConfig) -> int:
-    """The most distinct rows that are trained on in memory."""
+def max_held_rows(metric: Metric, config: FitConfig) -> int:
+    """The most distinct rows that are held in memory."""
     if config.sample_rows or is_scalar(metric):
-        return config.sample_rows or SCALAR_SAMPLE_ROWS
-    wanted = max(MIN_SAMPLE_ROWS, SAMPLE_CELL_ROWS * config.size * max(1, config.effort))
-    affordable = MAX_SAMPLE_BYTES // metric.encoding.row_bytes
-    return int(min(wanted, max(affordable, MIN_SAMPLE_CELL_ROWS * config.size)))
+        return config.sample_rows or HELD_SCALARS
+    wanted = max(MIN_HELD_ROWS, HELD_CELL_ROWS * config.size * max(1, config.effort))
+    affordable = MAX_HELD_BYTES // metric.encoding.row_bytes
+    return int(min(wanted, max(affordable, MIN_HELD_CELL_ROWS * config.size)))
 
 
-def is_worth_rounding(source: Source) -> bool:
-    """Whether these real rows are many and wide enough to train on as bytes."""
-    dim = source.metric.dim
-    return dim >= MIN_COMPONENTS_TO_ROUND and source.n_rows * dim >= MIN_VALUES_TO_ROUND
+def sample_size(source: Source, metric: Metric, config: FitConfig) -> int:
+    """The distinct rows to train on, stored as `metric` has them."""
+    most = source.n_rows if isinstance(source, TrainingSet) else max_held_rows(metric, config)
+    if _ends_on_sample(metric, config) or is_scalar(metric):
+        return most
+    effort = max(config.effort, math.sqrt(config.effort))
+    wanted = effort * math.sqrt(source.n_rows * SAMPLE_CELL_ROWS * config.size)
+    wanted = max(wanted, MIN_SAMPLE_ROWS, MIN_SAMPLE_CELL_ROWS * config.size)
+    return min(most, int(wanted)) if MIN_SAMPLE_REDUCTION * wanted < source.n_rows else most
+
+
+def _ends_on_sample(metric: Metric, config: FitConfig) -> bool:
+    """Whether the codevectors do not follow from sums, so that GLA cannot refine them."""
+    return config.medoids or Trait.SUMS not in metric.traits
+
+
+def is_worth_rounding(source: Source, config: FitConfig) -> bool:
+    """Whether these rows are best trained on as bytes."""
+    encoding = source.encoding
+    is_long = isinstance(encoding, Reals) and encoding.dim >= MIN_LONG_COMPONENTS
+    if config.rounding is not Rounding.BYTES or not is_long:
+        return False
+    n_rows = min(source.n_rows, sample_size(source, source.metric, config))
+    return not _is_swept(encoding, n_rows, config)
+
+
+def _sweep_work(encoding: Encoding, n_rows: int, size: int) -> float:
+    return n_rows * size * (encoding.components_read + PAIR_COMPONENTS)
+
+
+def _may_be_faint(encoding: Encoding, n_rows: int, size: int) -> bool:
+    return 1 < size <= MAX_FAINT_CLUSTERS and n_rows < MAX_WIDE_ROWS_EACH * encoding.components_read
+
+
+def _is_swept(encoding: Encoding, n_rows: int, config: FitConfig) -> bool:
+    """Whether Hartigan's sweeps find the cells, and not the passes."""
+    if config.rounding is Rounding.NONE or encoding.has_gaps or isinstance(encoding, Bytes):
+        return False
+    size, is_long = config.size, encoding.dim >= MIN_LONG_COMPONENTS
+    most = next(work for kind, work in MAX_SWEPT_WORK.items() if isinstance(encoding, kind))
+    if isinstance(encoding, Reals) and not is_long:
+        most *= min(max(1, SMALL_CELL_ROWS * size / n_rows), MAX_SMALL_CELL_FACTOR)
+    # Without bytes or lists, passes have no lead on long rows.
+    is_level = config.rounding is Rounding.FLOAT32 and is_long and size <= LONG_REAL_LISTED
+    if is_level or _may_be_faint(encoding, n_rows, size):
+        return n_rows * encoding.components_read <= MAX_SWEPT_VALUES
+    return _sweep_work(encoding, n_rows, size) <= most
 
 
 def choose_plan(data: TrainingSet, config: FitConfig) -> Plan:
     """The plan for these distinct rows, which may be a sample."""
-    if isinstance(data.encoding, Bits):
-        plan = _for_bits(data, config)
-    elif is_scalar(data.metric):
-        plan = Plan(None)
-    elif isinstance(data.encoding, Reals):
-        plan = _for_floats(data, config)
-    else:  # Bytes and sparse rows have many components, where a row's pull pins it to its cell.
-        passes = INDEXED_BYTE_PASSES if _is_indexed(config.size, config.effort) else BYTE_PASSES
-        plan = Plan(_at_effort(passes, config.size, config.effort))
-    if math.isinf(data.rate) or plan.set_medians or config.medoids:
-        return plan
-    final = FINAL_CELL_ROWS * config.effort * config.size / data.n_rows
-    return replace(
-        plan,
-        seeks_far_rows=isinstance(data.encoding, Reals),
-        final_passes=np.clip(final, *FINAL_PASSES_RANGE),
+    metric, size = data.metric, config.size
+    effort = config.effort * (MEDOID_START_EFFORT if config.medoids else 1)
+    is_swept = not is_scalar(metric) and _is_swept(data.encoding, data.n_rows, config)
+    has_passes = not is_scalar(metric) and not is_swept
+    is_refined = math.isfinite(data.rate) and not _ends_on_sample(metric, config)
+    is_refined &= effort >= 1 or size <= MAX_LOW_EFFORT_REFINED_SIZE
+    return Plan(
+        splits=has_passes and _may_be_faint(data.encoding, data.n_rows, size),
+        sweeps=_sweeps(data, size, effort) if is_swept else None,
+        passes=_passes(data, config, effort) if has_passes else None,
+        flips=_flips(data, size, effort),
+        set_medians=_set_medians(data, size, effort) if isinstance(metric, Jaccard) else None,
+        medoid_offers=_medoid_offers(data, config) if config.medoids else None,
+        final_passes=MAX_FINAL_PASSES if is_refined else 0,
+        final_tolerance=FINAL_TOLERANCE / effort,
     )
+
+
+def _sweeps(data: TrainingSet, size: int, effort: float) -> Sweeps:
+    n, encoding, read = data.n_rows, data.encoding, data.encoding.components_read
+    work = _sweep_work(encoding, n, size)
+    work += n * (ROW_WORK + COMPONENT_WORK * read) + MEAN_WORK * size * encoding.dim
+    spare = START_WORK if math.isinf(data.rate) else SAMPLE_START_WORK
+    starts = max(1, int(min(MAX_STARTS * effort, 1 + effort * spare / work)))
+    hot = HOT_SWEEPS_EACH * math.sqrt(size) * min(1, SMALL_CELL_ROWS * size / n)
+    hot *= min(1, MIN_LONG_COMPONENTS / encoding.dim)
+    hot = FAINT_HOT_SWEEPS if _may_be_faint(encoding, n, size) else min(hot, MAX_HOT_WORK / work)
+    relocations = [Relocation(sample=48, axis_rounds=2, neighbours=6, hopeful_until=0)]
+    if isinstance(encoding, Bits):
+        relocations.append(replace(relocations[0], hamming_from=0, axis_rounds=4))
+    elif encoding.dim <= MAX_HOPEFUL_COMPONENTS:
+        relocations.append(replace(relocations[0], hopeful_until=1))
+    sweeps = Sweeps(starts, relocations=tuple(relocations), hot_sweeps=int(effort * hot))
+    sweeps = replace(
+        sweeps,
+        tolerance=sweeps.tolerance * min(1, encoding.dim / MIN_LONG_COMPONENTS) ** 0.5 / effort,
+    )
+    return replace(sweeps, seed_trials=1) if isinstance(encoding, SparseReals) else sweeps
+
+
+def _passes(data: TrainingSet, config: FitConfig, effort: float) -> Passes:
+    passes, tuning, size, dim = PASSES, PASSES.tuning, config.size, data.metric.dim
+    relocation, is_long = tuning.relocation, dim >= MIN_LONG_COMPONENTS
+    assert relocation is not None
+    if isinstance(data.encoding, Bits):
+        tuning = replace(tuning, hardness=(1 if config.binary else _first_hardness(data), 1))
+        relocation = replace(relocation, hamming_from=HAMMING_PHASE)
+        restarts = min(MAX_RESTARTS, int(RESTART_BITS / (data.n_rows * dim)))
+        passes = replace(passes, starts=1 + restarts)
+    else:
+        tuning = replace(tuning, listed=LONG_REAL_LISTED if is_long else tuning.listed)
+        passes = replace(passes, count=REAL_PASSES, stage_length=REAL_PASSES // 2)
+    share = min(1, max(MIN_ROUND_COST, size / DEAR_ROUND_SIZE))
+    tuning = replace(
+        tuning,
+        rounds=Rounds(
+            FIRST_ROUND_GAIN * share,
+            NEXT_ROUND_GAIN * math.sqrt(share),
+            int(effort * REPEATS_RANGE[1]),
+        ),
+    )
+    if _is_indexed(size, effort) and is_long:
+        # Lists lose more rows and neighbours are dear to find, while a search of all is cheap.
+        most = effort * np.clip(REPEATED_ROWS / data.n_rows, *REPEATS_RANGE)
+        rounds = Rounds(FIRST_ROUND_GAIN / 2, NEXT_ROUND_GAIN, int(most))
+        tuning = replace(tuning, momentum=0.75, listed=32, rounds=rounds)
+        relocation = replace(relocation, every=3)
+        passes = replace(passes, count=21, stage_length=3, stages_until=0.9)
+    if is_long and not data.encoding.has_gaps:
+        share = (2 + math.log2(size)) / (2 + math.log2(MIN_SIZE_FOR_ALL_PASSES))
+        passes = replace(passes, count=round(passes.count * min(1, share), 6))
+    settled = SETTLED * min(1, tuning.listed / size, dim / MIN_LONG_COMPONENTS) / effort
+    tuning = replace(tuning, relocation=relocation, settled=settled)
+    return _at_effort(replace(passes, tuning=tuning), size, dim, effort)
 
 
 def _is_indexed(size: int, effort: float) -> bool:
     return size > MAX_EXACT_SIZE * max(1, effort)
 
 
-def _at_effort(passes: Passes, size: int, effort: float) -> Passes:
-    """Below an effort of 1, passes that can use fewer rows share the saving with them."""
+def _at_effort(passes: Passes, size: int, dim: int, effort: float) -> Passes:
+    """Below an effort of 1, fewer rows and fewer passes share the saving. Short rows save less."""
     early = passes.early_cell_rows * max(effort, math.sqrt(effort))
-    shares = effort < 1 and math.isfinite(early)
+    late = effort if dim >= MIN_LONG_COMPONENTS else math.sqrt(effort)
     probed = PROBED_CODEVECTORS * max(1, effort) * math.sqrt(math.sqrt(math.sqrt(size / 1000)))
     return replace(
         passes,
-        count=max(1, passes.count * (math.sqrt(effort) if shares else effort)),
+        count=max(1, passes.count * (math.sqrt(late) if effort < 1 else effort)),
         early_cell_rows=early,
-        late_cell_rows=max(LOW_EFFORT_CELL_ROWS * effort, early) if shares else math.inf,
+        late_cell_rows=max(LOW_EFFORT_CELL_ROWS * late, early) if effort < 1 else math.inf,
         probed=probed if _is_indexed(size, effort) else None,
     )
 
 
-def _for_bits(data: TrainingSet, config: FitConfig) -> Plan:
-    size, n_bits = config.size, data.n_rows * data.metric.dim
-    effort = config.effort * (MEDOID_START_EFFORT if config.medoids else 1)
-    flips = _flips(data, size, effort)
-    passes = INDEXED_BIT_PASSES if _is_indexed(size, effort) else BIT_PASSES
-    if n_bits < MIN_MANY_BITS:
-        more = 1 if flips else min(math.sqrt(MIN_MANY_BITS / n_bits), MAX_FEW_BITS_FACTOR)
-        passes = replace(FEW_BIT_PASSES, count=round(FEW_BIT_PASSES.count * more))
-    hardness = 1 if config.binary else _first_hardness(data, passes.tuning)
-    passes = replace(passes, tuning=replace(passes.tuning, hardness=(hardness, 1)))
-    return Plan(
-        _at_effort(passes, size, effort),
-        restarts=0 if flips else min(MAX_BIT_RESTARTS, int(RESTART_BITS / n_bits)),
-        flips=flips,
-        set_medians=_set_medians(data, size, effort) if isinstance(data.metric, Jaccard) else None,
-        medoid_offers=_medoid_offers(data, config) if config.medoids else None,
-    )
-
-
-def _first_hardness(data: TrainingSet, tuning: Tuning) -> float:
-    assert tuning.hardness is not None
+def _first_hardness(data: TrainingSet) -> float:
     share = mean_set_bits(data.take(np.arange(min(data.n_rows, 64)))) / data.metric.dim
-    added = np.interp(min(share, 1 - share), RARER_SHARES, ADDED_HARDNESS)
-    return round(tuning.hardness[0] + added, 2)
+    return round(float(np.interp(min(share, 1 - share), RARER_SHARES, FIRST_HARDNESS)), 2)
 
 
 def _flips(data: TrainingSet, size: int, effort: float) -> Flips | None:
-    if data.metric.dim > MAX_FLIPPED_BITS or data.encoding.has_gaps:
+    if type(data.encoding) is not Bits or data.metric.dim > MAX_FLIPPED_BITS:
         return None
-    sweeps = effort * min(MAX_FLIP_SWEEPS, FLIPPED_ROWS / (data.n_rows * (1 + size / 1024)))
+    useful = TIED_BITS * size / (data.metric.dim**2 * data.n_rows)
+    sweeps = effort * min(MAX_FLIP_SWEEPS, useful, FLIPPED_ROWS / (data.n_rows * (1 + size / 1024)))
     return Flips(sweeps) if sweeps >= MIN_FLIP_SWEEPS else None
 
 
@@ -253,23 +313,3 @@ def _medoid_offers(data: TrainingSet, config: FitConfig) -> float:
     offers = np.clip(MEDOID_PAIRS / data.n_rows, low * config.size, high * config.size)
     one_sweep = medoids.OFFERS_PER_CANDIDATE * data.n_rows
     return config.effort * max(MIN_MEDOID_OFFERS, min(offers, one_sweep))
-
-
-def _for_floats(data: TrainingSet, config: FitConfig) -> Plan:
-    n, dim, size, effort = data.n_rows, data.metric.dim, config.size, config.effort
-    passes = _at_effort(FLOAT_PASSES, size, effort)
-    if size == 1:
-        return Plan(passes)
-    # Among a few large cells, one misplaced codevector costs several percent.
-    has_large_cells = n > MAX_HARTIGAN_CELL_ROWS * size
-    pnn_is_cheap = n * n * (dim + PNN_PAIR_COMPONENTS) <= MAX_PNN_WORK * effort
-    sweeps = np.clip(HARTIGAN_WORK / (n * (dim + HARTIGAN_ROW_COMPONENTS)), *HARTIGAN_SWEEPS_RANGE)
-    efforts = (BRIEF_EFFORT, effort) if effort > LONG_EFFORT else (effort,)
-    moves_pay = n <= MAX_HARTIGAN_CELL_ROWS * size * effort
-    return Plan(
-        passes,
-        restarts=min(MAX_REAL_RESTARTS, int(RESTART_VALUES / (n * dim))) if has_large_cells else 0,
-        merges=config.start is None and pnn_is_cheap and n <= MAX_PNN_ROWS,
-        improves_both=effort >= MIN_EFFORT_TO_IMPROVE_BOTH,
-        hartigan_sweeps=tuple(times * sweeps for times in efforts) if moves_pay else (),
-    )
