@@ -24,6 +24,20 @@ def planted(n_rows, size, n_bits=256, flip=0.05, seed=0):
     return prototypes[rng.integers(size, size=n_rows)] ^ noise, prototypes
 
 
+def hashes(n_rows, n_bits, radius, seed=0):
+    """Packed random hashes. A tenth are copies of others, with up to `radius` bits flipped."""
+    rng = np.random.default_rng(seed)
+    rows = rng.integers(256, size=(n_rows, n_bits // 8), dtype=np.uint8)
+    copies = rng.choice(n_rows, n_rows // 10, replace=False)
+    rows[copies] = rows[rng.integers(n_rows, size=len(copies))]
+    n_flips = rng.integers(radius + 1, size=len(copies))
+    for flip in range(radius):
+        flipped = copies[n_flips > flip]
+        bits = rng.integers(n_bits, size=len(flipped))
+        rows[flipped, bits // 8] ^= (1 << bits % 8).astype(np.uint8)
+    return rows
+
+
 def sparse_planted(n_rows, size, n_set, kept, n_bits=2048, seed=0):
     """Packed rows that keep some of a sparse prototype's bits and add two; and the prototypes."""
     rng = np.random.default_rng(seed)

@@ -55,3 +55,27 @@ def bitbirch(packed, threshold):
     tree = bblean.BitBirch(threshold=threshold, branching_factor=254, merge_criterion="diameter")
     tree.fit(packed, input_is_packed=True)
     return np.asarray(tree.get_medoids(packed, sort=True))
+
+
+def rdkit_butina(vectors, radius):
+    """Tuples of rows, each with its leader first. The distances are part of the job."""
+    from rdkit.DataStructs import BulkTanimotoSimilarity
+    from rdkit.ML.Cluster import Butina
+
+    distances = np.concatenate(
+        [BulkTanimotoSimilarity(vectors[i], vectors[:i], True) for i in range(1, len(vectors))]
+    )
+    return Butina.ClusterData(distances, len(vectors), radius, isDistData=True)
+
+
+def rdkit_leaders(vectors, radius, n_threads):
+    from rdkit.SimDivFilters import LeaderPicker
+
+    picker = LeaderPicker()
+    return list(picker.LazyBitVectorPick(vectors, len(vectors), radius, numThreads=n_threads))
+
+
+def rdkit_maxmin(vectors, n):
+    from rdkit.SimDivFilters import MaxMinPicker
+
+    return list(MaxMinPicker().LazyBitVectorPick(vectors, len(vectors), n, [0]))

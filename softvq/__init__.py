@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from softvq._estimators.binary import BinaryVQ
     from softvq._estimators.real import FloatVQ
     from softvq._estimators.tree import VocabularyTree
+    from softvq._grouping import group_within, pick_diverse
     from softvq._linkage import linkage
     from softvq._loading import load
 
@@ -23,10 +24,12 @@ __all__ = [
     "FloatVQ",
     "VocabularyTree",
     "cpu_features",
+    "group_within",
     "images",
     "interop",
     "linkage",
     "load",
+    "pick_diverse",
     "plot",
     "privacy",
 ]
@@ -39,8 +42,10 @@ _HOMES = {
     "FloatVQ": "_estimators.real",
     "VocabularyTree": "_estimators.tree",
     "cpu_features": "_core.runtime.cpu",
+    "group_within": "_grouping",
     "linkage": "_linkage",
     "load": "_loading",
+    "pick_diverse": "_grouping",
 }
 
 

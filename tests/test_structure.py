@@ -25,7 +25,7 @@ LAYERS = [  # each may import those before it
     {"_methods"},
     {"_codebooks"},
     {"_estimators"},
-    {"_linkage", "_loading"},
+    {"_grouping", "_linkage", "_loading"},
     {"images", "interop", "plot", "privacy"},
     {"cli"},
     {"__init__", "__main__"},

@@ -1,22 +1,14 @@
 """A codebook of binary vectors."""
 
-from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 
 from softvq._codebooks.flat import FlatCodebook
-from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.bit_format import BitFormat
 from softvq._data.matrix import Matrix
 from softvq._encodings.bits import unpack
 from softvq._utils.public import public
-from softvq._utils.threads import thread_pool
-
-MAX_MATCHES = 2**28  # of a range search, at up to 16 bytes each
-MATCHES_A_ROW = 1024  # sizes the blocks of a range search: a block's matches are held twice
-# The size of an answer is foreseen from so many runs of rows, which are a small share of all.
-SAMPLED_RUNS, SAMPLED_ONE_IN, MAX_RUN = 16, 128, 8
 
 
 @public
@@ -100,85 +92,6 @@ class BinaryCodebook(FlatCodebook):
         """The codevectors as the bytes that the user's packed rows are, or would be."""
         return self.input_format.as_bytes(self.codevectors)
 
-    def range_search(
-        self, X: Any, radius: float, *, n_threads: int | None = None
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """All codevectors within `radius` of each row: nearest first, the lowest index on a tie.
-
-        Parameters
-        ----------
-        X, n_threads
-            As in `encode`.
-        radius : number
-            The largest distance of a match. Unlike in faiss, it is included.
-
-        Returns
-        -------
-        lims, distances, indices : 1-D arrays
-            The matches of row i are `indices[lims[i]:lims[i + 1]]`. Distances are as in `search`,
-            and the others int64. More than 2**28 matches in all are refused.
-
-        Examples
-        --------
-        >>> book = BinaryCodebook([[0, 0, 0], [0, 1, 1], [1, 1, 1]])
-        >>> lims, distances, indices = book.range_search([[1, 1, 1], [1, 0, 0]], 1)
-        >>> lims.tolist(), distances.tolist(), indices.tolist()
-        ([0, 2, 3], [0, 1, 1], [2, 1, 0])
-        """
-        if isinstance(radius, bool) or not isinstance(radius, Real) or not float(radius) >= 0:
-            raise ValueError(f"radius must be a number of at least 0, not {radius!r}")
-        matrix, metric = self.input_format.adopt(X), self.input_format.metric
-        lims = np.zeros(matrix.n_rows + 1, np.int64)
-        distances, indices = [np.empty(0, metric.distance_dtype)], [np.empty(0, np.int64)]
-        with thread_pool(n_threads) as pool:
-            self._need_room(matrix, float(radius), pool)
-            for span, rows in self._blocks(matrix, pool, MATCHES_A_ROW):
-                view = metric.encoding.view(rows, pool=pool)
-                counts, scores, found = self._searcher.within(view, pool, float(radius))
-                lims[1:][span] = lims[span.start] + np.cumsum(counts)
-                if lims[span.stop] > MAX_MATCHES:
-                    raise _too_many(radius, span.stop)
-                distances.append(scores.astype(metric.distance_dtype, copy=False))
-                indices.append(found)
-        return lims, _joined(distances), _joined(indices)
-
-    def _need_room(self, matrix: Matrix, radius: float, pool: ThreadPool) -> None:
-        """Count the matches, without keeping them, if a sample says that they may be too many."""
-
-        def count(rows: np.ndarray) -> int:
-            view = self.input_format.encoding.view(rows, pool=pool)
-            return self._searcher.count_within(view, pool, radius)
-
-        if matrix.n_rows * len(self) <= MAX_MATCHES:
-            return
-        length = min(MAX_RUN, 1 + matrix.n_rows // (SAMPLED_RUNS * SAMPLED_ONE_IN))
-        starts = np.linspace(0, matrix.n_rows - length, SAMPLED_RUNS).astype(int).tolist()
-        runs = [self.input_format.rows(matrix, at, at + length, pool) for at in starts]
-        if count(np.concatenate(runs)) * matrix.n_rows < MAX_MATCHES / 2 * SAMPLED_RUNS * length:
-            return
-        total = 0
-        for span, rows in self._blocks(matrix, pool, MATCHES_A_ROW):
-            if (total := total + count(rows)) > MAX_MATCHES:
-                raise _too_many(radius, span.stop)
-
     def _options(self) -> dict[str, Any]:
         names = ("packed", "n_bits", "bitorder", "missing", "metric")
         return {name: getattr(self, name) for name in names}
-
-
-def _too_many(radius: float, n_rows: int) -> ValueError:
-    return ValueError(
-        f"within radius={radius:g}, the first {n_rows:,} rows of X already have more matches than "
-        f"the limit of {MAX_MATCHES:,}; use a smaller radius, or search fewer rows at a time"
-    )
-
-
-def _joined(parts: list[np.ndarray]) -> np.ndarray:
-    """The parts as one array. Each is freed once it is copied, so the whole is never held twice."""
-    whole = np.empty(sum(map(len, parts)), parts[0].dtype)
-    end = len(whole)
-    while parts:
-        part = parts.pop()
-        whole[end - len(part) : end] = part
-        end -= len(part)
-    return whole

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from softvq._codebooks.base import Codebook
+from softvq._codebooks.range_search import RangeSearch
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
@@ -15,7 +16,7 @@ from softvq._encodings.centers import Codevectors
 from softvq._encodings.reals import Reals
 from softvq._search.routes import is_one_by_one
 from softvq._search.searcher import OutOfRangeError, Searcher
-from softvq._utils.checks import integer
+from softvq._utils.checks import integer, non_negative
 from softvq._utils.limits import MAX_VALUE, check_codebook_shape
 from softvq._utils.threads import thread_pool
 
@@ -105,6 +106,37 @@ class FlatCodebook(Codebook):
                 indices[span], scores = self._searcher.nearest(view, pool, k, measure=True)
                 distances[span] = metric.distances(scores)
         return distances, indices
+
+    def range_search(
+        self, X: Any, radius: float, *, n_threads: int | None = None
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """All codevectors within `radius` of each row: nearest first, the lowest index on a tie.
+
+        Parameters
+        ----------
+        X, n_threads
+            As in `encode`.
+        radius : number
+            The largest distance of a match, as `search` gives them: a Euclidean one is squared, and
+            a Jaccard or cosine one is 1 − similarity. Unlike in faiss, it is included.
+
+        Returns
+        -------
+        lims, distances, indices : 1-D arrays
+            The matches of row i are `indices[lims[i]:lims[i + 1]]`. Distances are as in `search`,
+            and the others int64. More than 2**28 matches in all are refused.
+
+        Examples
+        --------
+        >>> from softvq import BinaryCodebook
+        >>> book = BinaryCodebook([[0, 0, 0], [0, 1, 1], [1, 1, 1]])
+        >>> lims, distances, indices = book.range_search([[1, 1, 1], [1, 0, 0]], 1)
+        >>> lims.tolist(), distances.tolist(), indices.tolist()
+        ([0, 2, 3], [0, 1, 1], [2, 1, 0])
+        """
+        radius, matrix = non_negative("radius", radius), self.input_format.adopt(X)
+        with thread_pool(n_threads) as pool:
+            return RangeSearch(self._searcher, self.input_format, matrix, radius, pool).run()
 
     def transform(self, X: Any, *, n_threads: int | None = None) -> np.ndarray:
         """The distance from each row to every codevector. Euclidean ones are not squared.

@@ -63,6 +63,10 @@ class Metric(ABC):
         """What a search measured, as the distances of `search` and `inertia_`."""
         return scores
 
+    def score_of(self, distance: float) -> float:
+        """The inverse of `distances`."""
+        return distance
+
     def distortion(self, mean_distance: float) -> float:
         return mean_distance
 

@@ -23,3 +23,6 @@ class Cosine(Metric):
 
     def distances(self, scores: np.ndarray) -> np.ndarray:
         return scores / 2
+
+    def score_of(self, distance: float) -> float:
+        return 2 * distance

@@ -1,17 +1,19 @@
 """The one place that chooses how a search is done. docs/architecture.md has it as a table.
 
 A route is a form of the codebook, made ready for one kernel, and a loop that runs over it. All the
-routes of a search give the same answer. The choice follows from the search's shape and from the
-processor, and never from earlier calls.
+routes of a search give the same answer. The choice follows from the search's shape, from the
+processor and from a sample of the rows, and never from earlier calls.
 """
 
 import enum
 from typing import NamedTuple
 
+import numpy as np
+
 from softvq._core.design import sa_short
 from softvq._core.rows.base import Rows
 from softvq._core.runtime import cpu
-from softvq._core.search import byte_filter, lookup_scorer
+from softvq._core.search import byte_filter, lookup_scorer, radius_scan
 from softvq._encodings.base import Encoding
 from softvq._encodings.bits import Bits, mean_set_bits
 from softvq._encodings.bytes import Bytes
@@ -19,6 +21,7 @@ from softvq._encodings.centers import Centers, Centroids, Codevectors, Shares
 from softvq._encodings.sparse import SparseReals
 from softvq._metrics.base import Metric
 from softvq._metrics.jaccard import Jaccard
+from softvq._search import blocks
 from softvq._search.guessing import SAMPLE_STRIDE
 
 TILE_ROWS = 64  # A thread searches this many rows at once.
@@ -42,6 +45,10 @@ MIN_SIZE_TO_FILTER, MIN_VALUES_TO_FILTER, BOUND_COMPONENTS = 48, 8192, 16
 DISTANCE_NS, DISTANCE_COMPONENT_NS = 8, 0.15
 MIN_TILE_COST_ROWS = 32  # A scan by tiles takes as long as if it had at least this many rows.
 
+# Sorting by blocks takes this long to choose a set of masks and to start on each; for each row
+# under each mask, and more for each 64 bits of it; and each time that a match turns up in a run.
+MASKS_NS, MASK_NS, SORT_NS, SORT_WORD_NS, RUN_MATCH_NS = 2e5, 1e4, 3, 2, 6
+
 
 class Answer(enum.Enum):
     """What a search is to find for each row."""
@@ -49,7 +56,9 @@ class Answer(enum.Enum):
     LABELS = enum.auto()  # Its k nearest.
     NEAREST = enum.auto()  # Its k nearest, and their scores.
     WITHIN = enum.auto()  # All within a radius.
+    PAIRS = enum.auto()  # The same, where the rows are the centers and each pair is wanted once.
     DISTANCES = enum.auto()  # Its distance to each.
+    FARTHEST = enum.auto()  # Whether it is the next pick of MaxMin, where the rows are the centers.
     SUMS = enum.auto()  # Its nearest, of which only the cells' sums are wanted.
 
 
@@ -58,6 +67,8 @@ class Form(enum.IntEnum):
 
     POPCOUNT = enum.auto()  # Words of bits.
     SLICED = enum.auto()  # One register holds the same bit of many codevectors.
+    SORTED = enum.auto()  # Slices, in the order of the codevectors' counts of set bits.
+    WIDE_WORDS = enum.auto()  # Words of 64 bits.
     UNPACKED = enum.auto()  # One byte a bit, for a product of bytes.
     COLUMNS = enum.auto()  # One byte a bit, by columns, to be added up at a row's set bits.
     LOOKUP = enum.auto()  # A table for each four bits.
@@ -73,6 +84,9 @@ class Loop(enum.Enum):
     SCAN = enum.auto()  # List the scores under a limit, and sort only those.
     DIRECT = enum.auto()  # A scan that measures every distance, without scores.
     GUESS = enum.auto()  # A scan by lower bounds, under a limit guessed from a sample.
+    RADIUS = enum.auto()  # Rule out most pairs by bounds, and measure the others.
+    BLOCKS = enum.auto()  # Sort by blocks of bits, and compare only within runs.
+    MAXMIN = enum.auto()  # Measure a row against the picks only while it might be the next.
     FILL = enum.auto()  # Write every distance.
     SHORT = enum.auto()  # Search and add up in one loop, for rows of at most 16 bits.
 
@@ -80,10 +94,11 @@ class Loop(enum.Enum):
 class Route(NamedTuple):
     form: Form
     loop: Loop = Loop.RANK
+    masks: np.ndarray | None = None  # The bits to sort by, for `Loop.BLOCKS`.
 
 
 class Query(NamedTuple):
-    """A search. Of its rows and centers, only the kind, the shape and the density matter."""
+    """A search. Of its rows and centers, only the kind, the shape and a sample matter."""
 
     metric: Metric
     centers: Centers
@@ -93,6 +108,7 @@ class Query(NamedTuple):
     listed: int = 0  # The centers that each row meets, if it does not meet all.
     n_threads: int = 1
     is_kept: bool = False  # Whether the centers are a codebook that will be searched again.
+    radius: float = 0
 
 
 def is_one_by_one(encoding: Encoding, n_rows: int) -> bool:
@@ -127,8 +143,11 @@ def _must_scan(query: Query) -> bool:
 
 def _for_bits(query: Query, encoding: Bits) -> Route:
     centers, answer = query.centers, query.answer
-    scans = answer is Answer.WITHIN or _must_scan(query)
-    if answer is Answer.DISTANCES or scans:
+    if answer in (Answer.WITHIN, Answer.PAIRS):
+        return _for_bits_within(query, encoding)
+    if answer is Answer.FARTHEST:
+        return Route(Form.SLICED, Loop.MAXMIN)
+    if answer is Answer.DISTANCES or _must_scan(query):
         form = Form.UNPACKED if encoding.has_gaps else Form.SLICED
         return Route(form, Loop.FILL if answer is Answer.DISTANCES else Loop.SCAN)
     if encoding.has_gaps:
@@ -146,6 +165,32 @@ def _for_bits(query: Query, encoding: Bits) -> Route:
         return Route(Form.SLICED)
     costs = (_centroid_costs if is_soft else _codevector_costs)(query, encoding)
     return Route(min(costs, key=costs.__getitem__))
+
+
+def _for_bits_within(query: Query, encoding: Bits) -> Route:
+    """Sort by blocks if some set of masks costs less than a scan, in nanoseconds."""
+    best = Route(Form.UNPACKED if encoding.has_gaps else Form.SORTED, Loop.RADIUS)
+    rows, codes, is_triangle = query.rows.array, query.centers.values, query.answer is Answer.PAIRS
+    is_hamming = not (encoding.has_gaps or is_by_overlap(query.metric, query.centers))
+    if not is_hamming or query.rows.is_indexed or query.radius >= encoding.dim:
+        return best
+    unit, words, radius = cpu.costs(), (encoding.words + 1) // 2, int(query.radius)
+    n_pairs = len(rows) * len(codes) / (1 + is_triangle)
+    least_ns = n_pairs * radius_scan.pair_cost(mean_set_bits(rows))
+    n_sorted = len(codes) if is_triangle else len(rows) + len(codes)
+    mask_ns, sample = MASK_NS + n_sorted * (SORT_NS + SORT_WORD_NS * words), None
+    for depths in blocks.splits(radius):
+        sorts_ns = MASKS_NS + blocks.count_masks(depths) * mask_ns
+        if sorts_ns >= least_ns:
+            break
+        sample = sample or blocks.Sample(rows, codes, encoding.dim, is_triangle)
+        masks = blocks.masks_of(depths, sample.ranked_bits)
+        work = sample.work(masks, radius)
+        runs_ns = work.pairs * words * unit.run_word + work.matches * RUN_MATCH_NS
+        runs_ns *= max(1, query.n_threads * work.crowded_pairs / max(work.pairs, 1))
+        if sorts_ns + runs_ns < least_ns:
+            best, least_ns = Route(Form.WIDE_WORDS, Loop.BLOCKS, masks), sorts_ns + runs_ns
+    return best
 
 
 def _look_ups_pay(shares: Shares) -> bool:
@@ -180,12 +225,16 @@ def _centroid_costs(query: Query, encoding: Bits) -> dict[Form, float]:
 def _for_reals(query: Query) -> Route:
     if query.answer is Answer.DISTANCES:
         return Route(Form.PAIRWISE, Loop.FILL)
+    if query.answer is Answer.FARTHEST:
+        return Route(Form.FLOATS, Loop.MAXMIN)
     n_rows, (size, dim) = query.rows.size, query.centers.values.shape
     bytes_pay = (
         size >= MIN_SIZE_TO_FILTER
         and size * (dim - BOUND_COMPONENTS) >= MIN_VALUES_TO_FILTER
         and dim <= byte_filter.MAX_FILTERED_COMPONENTS
     )
+    if query.answer in (Answer.WITHIN, Answer.PAIRS):
+        return Route(Form.FILTERED if bytes_pay else Form.FLOATS, Loop.RADIUS)
     may_guess = query.is_kept and size >= MIN_SIZE_TO_SHARE and 1 < query.k <= size // SAMPLE_STRIDE
     # Threads share out the rows of a scan by bytes, and never the codebook.
     if bytes_pay and may_guess and n_rows > KERNEL_ROWS * (query.n_threads - 1):

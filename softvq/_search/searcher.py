@@ -10,11 +10,12 @@ from softvq._core.rows import sums
 from softvq._core.rows.base import Rows
 from softvq._core.rows.cells import Cells
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._core.search import scan
+from softvq._core.search import farthest, radius_scan, runs, scan
 from softvq._core.search.bit_scorers import HammingScorer, SoftScorer
 from softvq._core.search.byte_filter import ByteBounds, ByteFilter
 from softvq._core.search.byte_scorer import ByteScorer
 from softvq._core.search.lookup_scorer import LookupScorer
+from softvq._core.search.matches import MatchList, Sink
 from softvq._core.search.nearest import all_distances, nearest, nearest_listed
 from softvq._core.search.pairwise import PairwiseDistances
 from softvq._core.search.real_scorer import EuclideanScorer
@@ -24,8 +25,9 @@ from softvq._core.search.sparse_scorer import SparseScorer
 from softvq._encodings.centers import Centers, Centroids, Codevectors, Shares
 from softvq._encodings.sparse import SparseReals
 from softvq._metrics.base import Metric
-from softvq._search import guessing
+from softvq._search import blocks, guessing
 from softvq._search.routes import Answer, Form, Loop, Query, Route, choose_route, is_by_overlap
+from softvq._utils.progress import Share
 
 __all__ = ["OutOfRangeError", "Searcher"]
 
@@ -43,10 +45,17 @@ class Searcher:
         self._sample: Searcher | None = None
 
     def route(
-        self, rows: Rows, pool: ThreadPool, answer: Answer, k: int = 1, listed: int = 0
+        self,
+        rows: Rows,
+        pool: ThreadPool,
+        answer: Answer,
+        k: int = 1,
+        listed: int = 0,
+        radius: float = 0,
     ) -> Route:
+        metric, centers = self.metric, self.centers
         return choose_route(
-            Query(self.metric, self.centers, rows, answer, k, listed, pool.size, self.is_kept)
+            Query(metric, centers, rows, answer, k, listed, pool.size, self.is_kept, radius)
         )
 
     def nearest(
@@ -62,7 +71,7 @@ class Searcher:
         Without `measure`, it raises `OutOfRangeError` if a real row has NaN, or a value farther
         than `largest` from zero.
         """
-        form, loop = self.route(rows, pool, Answer.NEAREST if measure else Answer.LABELS, k)
+        form, loop, _ = self.route(rows, pool, Answer.NEAREST if measure else Answer.LABELS, k)
         if loop is Loop.RANK:
             return self._ranked(form, rows, pool, k, measure, largest)
         indices, scores = np.empty((rows.size, k), np.int64), np.empty((rows.size, k))
@@ -95,24 +104,54 @@ class Searcher:
 
     def cell_sums(self, rows: Rows, pool: ThreadPool) -> tuple[np.ndarray, np.ndarray]:
         """The weight and the sums of the rows that are nearest to each center."""
-        (form, loop), centers = self.route(rows, pool, Answer.SUMS), self.centers
+        (form, loop, _), centers = self.route(rows, pool, Answer.SUMS), self.centers
         if loop is Loop.SHORT:
             assert isinstance(centers, Centroids)
             return sa_short.step(rows, centers.values, centers.rounded, pool)
         labels = self._ranked(form, rows, pool)[0].ravel()
         return sums.totals(rows, Cells(labels, len(centers.values), pool), pool)
 
+    def match(
+        self, rows: Rows | None, pool: ThreadPool, radius: float, sink: Sink, progress: Share
+    ) -> None:
+        """Hand the sink each pair of a row and a center within `radius`, with its score.
+
+        The radius is a distance. Without rows, each pair of two centers comes once.
+        """
+        is_triangle, radius = rows is None, self.metric.score_of(radius)
+        rows = self.metric.encoding.view(self.centers.values) if rows is None else rows
+        answer = Answer.PAIRS if is_triangle else Answer.WITHIN
+        form, loop, masks = self.route(rows, pool, answer, radius=radius)
+        made = self.form(form, pool)
+        if loop is Loop.BLOCKS:
+            assert masks is not None
+            words = made if is_triangle else blocks.wide_words(rows.array)
+            runs.match(words, made, is_triangle, masks, int(radius), sink, pool, progress)
+            return
+        floats = self.form(Form.FLOATS, pool) if form is Form.FILTERED else None
+        scorer = made if floats is None else ByteBounds(made, floats)
+        radius_scan.match(scorer, rows, is_triangle, radius, sink, pool, progress, floats)
+
     def within(
-        self, rows: Rows, pool: ThreadPool, radius: float
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each row's count of centers within the radius; and their scores and indices, by row."""
-        scorer = self.form(self.route(rows, pool, Answer.WITHIN).form, pool)
-        return scan.within(scorer, rows, radius, pool)
+        self, rows: Rows, pool: ThreadPool, radius: float, max_matches: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+        """Each row's count of centers within the radius, and their scores and indices, by row; or
+        None if there are more than `max_matches`."""
+        matches = MatchList(rows.size, len(self.centers.values), max_matches)
+        self.match(rows, pool, radius, matches, Share())
+        return matches.by_row(pool) if matches.is_complete() else None
 
     def count_within(self, rows: Rows, pool: ThreadPool, radius: float) -> int:
-        """About how many pairs `within` would give, without the memory for them."""
-        scorer = self.form(self.route(rows, pool, Answer.WITHIN).form, pool)
-        return scan.count_within(scorer, rows, radius, pool)
+        """How many pairs `within` would give, without the memory for them."""
+        counter = Sink(rows.size, len(self.centers.values))
+        self.match(rows, pool, radius, counter, Share())
+        return counter.count
+
+    def farthest_first(self, n: int, first: int, pool: ThreadPool, progress: Share) -> np.ndarray:
+        """n of the centers, from `first` on, each the farthest from those before it."""
+        rows = self.metric.encoding.view(self.centers.values)
+        scorer = self.form(self.route(rows, pool, Answer.FARTHEST).form, pool)
+        return farthest.farthest_first(scorer, rows, n, first, pool, progress)
 
     def transform(self, rows: Rows, pool: ThreadPool, out: np.ndarray) -> None:
         """Write each row's distance to each center, or its root if the metric says so."""
@@ -142,6 +181,11 @@ class Searcher:
                 return HammingScorer(values)
             case Form.SLICED:
                 return SlicedScorer(values, pool, jaccard=is_by_overlap(self.metric, centers))
+            case Form.SORTED:
+                jaccard = is_by_overlap(self.metric, centers)
+                return radius_scan.SortedSlices(values, pool, jaccard=jaccard)
+            case Form.WIDE_WORDS:
+                return blocks.wide_words(values)
             case Form.UNPACKED | Form.COLUMNS:
                 gapped, by_columns = encoding.has_gaps, form is Form.COLUMNS
                 # Rounded centers lose nothing as bytes, but `all_distances` needs the exact table.

@@ -8,6 +8,7 @@ import numpy as np
 
 Progress = Callable[[int, int], object]
 WIDTH = 30
+PERMILLE = 1000
 
 
 class Reporter:
@@ -38,3 +39,20 @@ class Reporter:
             bar = ("#" * (WIDTH * percent // 100)).ljust(WIDTH)
             end = "\n" if done == total else ""
             print(f"\rsoftvq [{bar}] {percent:3d}%", end=end, file=sys.stderr, flush=True)
+
+
+class Share:
+    """Progress as the share of a job that is done, from 0 to 1. A job may be a part of another."""
+
+    def __init__(self, reporter: Reporter | None = None, start: float = 0, end: float = 1) -> None:
+        self._reporter, self._start, self._length = reporter, start, end - start
+        self.done = 0.0
+
+    def __call__(self, done: float) -> None:
+        self.done = done
+        if self._reporter:
+            whole = self._start + done * self._length
+            self._reporter(min(int(whole * PERMILLE), PERMILLE - 1), PERMILLE)
+
+    def part(self, start: float, end: float) -> "Share":
+        return Share(self._reporter, *(self._start + at * self._length for at in (start, end)))

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from softvq import BinaryCodebook, FloatCodebook
-from softvq._codebooks import binary
+from softvq._codebooks import range_search
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._encodings.centers import Codevectors
 from softvq._search import guessing
@@ -144,7 +144,7 @@ def test_an_answer_too_large_is_refused_before_it_is_held(monkeypatch, rng):
     rows = rng.integers(256, size=(30_000, 4), dtype=np.uint8)
     book = BinaryCodebook(rows, packed=True)
     assert book.range_search(rows, 0)[0][-1] >= len(rows)
-    monkeypatch.setattr(binary, "MAX_MATCHES", 10**6)
+    monkeypatch.setattr(range_search, "MAX_MATCHES", 10**6)
     monkeypatch.setattr(Searcher, "within", None)
     with pytest.raises(ValueError, match=r"limit of 1,000,000; use a smaller radius"):
         book.range_search(rows, 32)
@@ -154,9 +154,9 @@ def test_the_limit_holds_where_the_sample_misses_the_matches(monkeypatch):
     rows = np.ones((3000, 8))
     rows[20:60] = 0
     book = BinaryCodebook(np.zeros((100, 8)))
-    monkeypatch.setattr(binary, "MAX_MATCHES", 4000)
+    monkeypatch.setattr(range_search, "MAX_MATCHES", 4000)
     assert book.range_search(rows, 0)[0][-1] == 4000
-    monkeypatch.setattr(binary, "MAX_MATCHES", 3999)
+    monkeypatch.setattr(range_search, "MAX_MATCHES", 3999)
     with pytest.raises(ValueError, match="limit of 3,999"):
         book.range_search(rows, 0)
 
@@ -168,5 +168,4 @@ def test_no_rows_give_empty_results(kind, rng):
     assert book.encode(rows[:0]).shape == (0,)
     assert book.transform(rows[:0]).shape == (0, 50)
     assert [part.shape for part in book.search(rows[:0], 40)] == [(0, 40), (0, 40)]
-    if kind in BIT_KINDS:
-        assert [part.tolist() for part in book.range_search(rows[:0], 1)] == [[0], [], []]
+    assert [part.tolist() for part in book.range_search(rows[:0], 1)] == [[0], [], []]

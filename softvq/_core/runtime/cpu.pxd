@@ -25,6 +25,7 @@ cdef extern from "simd/kernels.h" nogil:
         BYTE_PADDING
         SPAN_KEYS
         PAIR_ROWS
+        CLOSE_ROWS
         PANEL_BYTES
         AS_FLOAT16
         AS_FLOAT32
@@ -77,7 +78,7 @@ cdef extern from "simd/kernels.h" nogil:
     ctypedef struct Kernels:
         const char* name
         int usable() nogil
-        double hamming_cost, dot_cost, lookup_cost, sparse_cost, real_cost, byte_cost
+        double hamming_cost, dot_cost, lookup_cost, sparse_cost, real_cost, byte_cost, close_cost
         int row_top, weight_top
         void load_bits(RowList, int, int, void*) nogil
         void hamming(const void*, int, int, const uint32_t*, const int32_t*, int, int32_t*) nogil
@@ -111,6 +112,9 @@ cdef extern from "simd/kernels.h" nogil:
             const uint8_t*, ptrdiff_t, int, const uint8_t*, ptrdiff_t, uint8_t*
         ) nogil
         ptrdiff_t list_below(const uint8_t*, const uint8_t*, int, ptrdiff_t, int32_t*) nogil
+        int list_close(
+            const uint64_t*, const uint64_t*, ptrdiff_t, int, int, int, int, uint32_t*
+        ) nogil
         int list_bits(const uint32_t*, int, int32_t*) nogil
         void sparse_dot(
             const int32_t*, int, const int8_t*, const int32_t*, int, int, int32_t*

@@ -6,6 +6,7 @@ class Costs(NamedTuple):
     lookup_word: float
     set_bit: float
     float_component: float
+    run_word: float
 
 def cpu_features() -> dict[str, Any]: ...
 def costs() -> Costs: ...

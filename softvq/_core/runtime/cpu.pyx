@@ -19,8 +19,11 @@ CAPS = {
 }
 
 # Rough nanoseconds to compare a row with a codevector: for a word of bits, in each of three ways;
-# for a set bit; and for a real component. A kernel that a table lacks costs infinitely much.
-Costs = namedtuple("Costs", "popcount_word unpacked_word lookup_word set_bit float_component")
+# for a set bit; for a real component; and for 64 bits within a sorted run. A kernel that a table
+# lacks costs infinitely much.
+Costs = namedtuple(
+    "Costs", "popcount_word unpacked_word lookup_word set_bit float_component run_word"
+)
 
 cdef dict verdicts = {}  # table -> usable; asked lazily, since asking for AMX changes the process
 cdef dict known_costs = {}  # a table's address -> its Costs
@@ -77,5 +80,6 @@ def costs():
             float("inf") if kernels.lookup_nearest == NULL else kernels.lookup_cost,
             kernels.sparse_cost,
             kernels.real_cost,
+            kernels.close_cost,
         )
     return known_costs[<size_t>kernels]

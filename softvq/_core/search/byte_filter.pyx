@@ -43,7 +43,7 @@ from softvq._core.runtime.cpu cimport (
 from softvq._core.runtime.scratch cimport Scratch
 from softvq._core.runtime.thread_pool cimport Job, ThreadPool
 from softvq._core.search.codevectors cimport RealCodevectors
-from softvq._core.search.real_scorer cimport EuclideanScorer
+from softvq._core.search.real_scorer cimport EuclideanScorer, limit_of
 from softvq._core.search.scorer cimport Scorer, Shortcut, Work
 
 import numpy as np
@@ -62,14 +62,6 @@ MAX_FILTERED_COMPONENTS = 2**15  # The product of longer vectors might not fit 3
 
 cdef double MEASURE_COST = 15, MEASURE_COMPONENT_COST = 0.13  # nanoseconds of an exact distance
 cdef double PLAIN_COST = 0.05  # nanoseconds a component, of `plain_product`
-
-
-cdef inline int32_t limit_of(double distance) noexcept nogil:
-    """The bits of a float just above a centred and scaled squared distance."""
-    cdef float limit = <float>(max(distance, 0.0) * (1 + 2.0**-20) + 1e-30)
-    cdef int32_t bits
-    memcpy(&bits, &limit, 4)
-    return bits
 
 
 cdef inline int32_t plain_product(const int16_t* row, const int8_t* code, int n) noexcept nogil:
@@ -372,8 +364,10 @@ cdef class ByteBounds(Scorer):
             memcpy(work.scores + j * LANES, &bound, 4)
 
     cdef int32_t score_within(self, double distance) noexcept nogil:
-        cdef double scale = self.filter.codevectors.centring.scale
-        return limit_of(distance * scale * scale)
+        return self.exact_scorer.score_within(distance)
+
+    cdef int32_t error_bound(self, Work* work, int lane, int32_t score) noexcept nogil:
+        return score  # A lower bound is never too high.
 
     cdef inline double* wide_row(self, Work* work) noexcept nogil:
         return <double*>(<char*>work.tile + self.room) - self.filter.stride

@@ -17,3 +17,4 @@ cdef void release(Hits* hits) noexcept nogil
 cdef int32_t score_bound(const Hits* hits, Py_ssize_t k) noexcept nogil
 cdef void drop_above(Hits* hits, int32_t limit) noexcept nogil
 cdef void sort_by_distance(Hit* hits, Py_ssize_t n, Hit* spare) noexcept nogil
+cdef void sort_by_distance_and_index(Hit* hits, Py_ssize_t n, Hit* spare) noexcept nogil

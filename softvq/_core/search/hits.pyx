@@ -96,6 +96,24 @@ cdef void sort_by_distance(Hit* hits, Py_ssize_t n, Hit* spare) noexcept nogil:
             hits[j] = hit
 
 
+cdef void sort_by_distance_and_index(Hit* hits, Py_ssize_t n, Hit* spare) noexcept nogil:
+    """For hits that were not listed by index. Their indices stand in for the distances that tie."""
+    cdef Py_ssize_t start = 0, end, i
+    cdef double distance
+    sort_by_distance(hits, n, spare)
+    while start < n:
+        distance, end = hits[start].distance, start + 1
+        while end < n and hits[end].distance == distance:
+            end += 1
+        if end - start > 1:
+            for i in range(start, end):
+                hits[i].distance = 2.0**32 + hits[i].index  # With one exponent they spread evenly.
+            sort_by_distance(hits + start, end - start, spare)
+            for i in range(start, end):
+                hits[i].distance = distance
+        start = end
+
+
 cdef void spread_out(Hit* hits, Py_ssize_t n, Hit* spare) noexcept nogil:
     """Sort until no hit is more than MAX_INSERTED_HITS places from its own."""
     cdef int32_t ends[BUCKETS + 1]

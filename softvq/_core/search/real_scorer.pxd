@@ -1,5 +1,16 @@
+from libc.stdint cimport int32_t
+from libc.string cimport memcpy
+
 from softvq._core.search.codevectors cimport RealCodevectors
 from softvq._core.search.scorer cimport Scorer, Work
+
+
+cdef inline int32_t limit_of(double distance) noexcept nogil:
+    """The bits of a float just above a centred and scaled squared distance."""
+    cdef float limit = <float>(max(distance, 0.0) * (1 + 2.0**-20) + 1e-30)
+    cdef int32_t bits
+    memcpy(&bits, &limit, 4)
+    return bits
 
 
 cdef class EuclideanScorer(Scorer):

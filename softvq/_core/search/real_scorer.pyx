@@ -89,6 +89,10 @@ cdef class EuclideanScorer(Scorer):
         memcpy(&bits, &value, 4)
         return bits
 
+    cdef int32_t score_within(self, double distance) noexcept nogil:
+        """Before the error of a rough score, which `error_bound` adds."""
+        return limit_of(distance * self.scale * self.scale)
+
     cdef void focus(self, Work* work, int lane) noexcept nogil:
         cdef RealRow row = RealRow(work.rows[lane], work.scales[lane], work.type, self.dim)
         self.kernels.widen(&row, self.wide_row(work))

@@ -1,8 +1,8 @@
-"""Searches with a long answer: the k nearest for a large k, and all within a radius.
+"""Searches with a long answer: the k nearest for a large k.
 
-A scan lists the codevectors whose score is within a row's limit. For the k nearest, the limit falls
-each time that the list is full and is cut back. Only what is left at the end is measured and
-sorted, so the time is that of scoring, plus O(k log(M / k)) for a row.
+A scan lists the codevectors whose score is within a row's limit. The limit falls each time that the
+list is full and is cut back. Only what is left at the end is measured and sorted, so the time is
+that of scoring, plus O(k log(M / k)) for a row.
 
 A task is a group of rows against a stripe of the codebook. There is one stripe unless the rows are
 too few for the threads. The scorer is a `SlicedScorer`, or one that works by tiles. Its scores may
@@ -421,38 +421,6 @@ cdef class BoundedScan(NearestScan):
                     passed[lane] += n
 
 
-cdef class RadiusScan(Scan):
-    cdef double radius
-    cdef int64_t[::1] counts  # for each list
-    cdef bint counting  # whether hits are dropped once they are counted
-
-    cdef int start(self, Scorer scorer, Rows rows, double radius, ThreadPool pool) except -1:
-        if scorer.spare_keys and not isinstance(scorer, SlicedScorer):
-            raise TypeError("a search by radius needs scores that are never out of order")
-        self.radius = radius
-        self.counts = np.zeros(pool.size * rows.size if self.counting else 0, np.int64)
-        return self.scan(scorer, rows, 1, pool)
-
-    cdef int32_t first_limit(self, Py_ssize_t row) noexcept nogil:
-        return self.scorer.score_within(self.radius)
-
-    cdef void grown(self, Task* task, int lane) noexcept nogil:
-        if self.counting:
-            self.counts[task.lists + lane - self.lists] += task.lists[lane].count
-            task.lists[lane].count = 0
-
-    cdef void finish(self, Task* task, int lane, Py_ssize_t row) noexcept nogil:
-        cdef Hits* hits = task.lists + lane
-        cdef Py_ssize_t kept = 0, i
-        self.measure(task, lane)
-        for i in range(hits.count):
-            hits.at[kept] = hits.at[i]
-            kept += hits.at[i].distance <= self.radius
-        hits.count = kept
-        if kept == 0:
-            release(hits)
-
-
 def k_nearest(
     Scorer scorer not None, Rows rows not None, indices, distances, ThreadPool pool,
     bint direct=False,
@@ -492,26 +460,3 @@ def k_nearest_within(
     job.done = done = np.zeros(rows.size, np.uint8)
     job.scan(bounds, rows, job.k, pool)
     return done.view(bool)
-
-
-def count_within(Scorer scorer not None, Rows rows not None, double radius, ThreadPool pool):
-    """The number of pairs of a row and a codevector within `radius`, to float32's precision."""
-    cdef RadiusScan job = RadiusScan()
-    job.counting = True
-    job.start(scorer, rows, radius, pool)
-    return int(np.sum(job.counts))
-
-
-def within(Scorer scorer not None, Rows rows not None, double radius, ThreadPool pool):
-    """Those pairs: each row's count, and then the distances and indices, by row, nearest first."""
-    cdef RadiusScan job = RadiusScan()
-    cdef int64_t[::1] counts = np.zeros(rows.size, np.int64)
-    cdef Py_ssize_t i
-    job.start(scorer, rows, radius, pool)
-    for i in range(job.n_lists):
-        counts[i % rows.size] += job.lists[i].count
-    job.starts = starts = np.concatenate([[0], np.cumsum(counts)])
-    job.distances = distances = np.empty(starts[rows.size])
-    job.indices = indices = np.empty(starts[rows.size], np.int64)
-    job.merge(pool)
-    return np.asarray(counts), distances, indices

@@ -16,6 +16,9 @@ cdef extern from "simd/kernels.h" nogil:
         int32_t score(
             const int32_t*, int, const void*, int, const int32_t*, int, int, int32_t*
         ) nogil
+        int32_t score_sharing(
+            const int32_t*, int, const void*, const int32_t*, int, int, int32_t*
+        ) nogil
         void score_listed(
             const uint32_t*, const uint32_t*, int, const int32_t*, const int32_t*, int, int,
             int32_t*,

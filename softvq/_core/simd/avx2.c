@@ -301,6 +301,36 @@ AVX2 static void hamming_columns(const uint32_t *columns, ptrdiff_t stride, int 
     plain_hamming_columns(columns + whole, stride, words, row, n - whole, out + whole);
 }
 
+/* Each byte's bits are counted by two look-ups, and then each word's bytes are added up. */
+AVX2 INLINE uint32_t mark_close(const uint64_t *rows, const uint64_t *code, ptrdiff_t stride,
+                                int words, int radius, int lanes) {
+    const __m256i zero = _mm256_setzero_si256();
+    __m256i excess[4], any = zero; /* negative where a row is close */
+    uint32_t marks = 0;
+    FOR(q, 4) excess[q] = _mm256_set1_epi64x(-1 - radius);
+    for (int from = 0; from < words; from += 31) { /* as many as a byte can count */
+        Bytes counts[4] = {{0}};
+        for (int w = from; w < least_of(words, from + 31); w++) {
+            __m256i y = _mm256_set1_epi64x((int64_t)code[w * stride]);
+            FOR(q, 4) {
+                Bytes x = (Bytes)(LOAD(rows + w * stride + 4 * q) ^ y);
+                counts[q] += look_up((Bytes)gaps_to(0), x & 15);
+                counts[q] += look_up((Bytes)gaps_to(0), (Bytes)((Halves)x >> 4) & 15);
+            }
+        }
+        FOR(q, 4) excess[q] += _mm256_sad_epu8((__m256i)counts[q], zero);
+    }
+    FOR(q, 4) if (4 * q < lanes) any |= excess[q];
+    if (!_mm256_movemask_pd((__m256d)any)) return 0;
+    FOR(q, 4) if (4 * q < lanes) marks |= (uint32_t)_mm256_movemask_pd((__m256d)excess[q]) << 4 * q;
+    return marks;
+}
+
+AVX2 static int list_close(const uint64_t *rows, const uint64_t *codes, ptrdiff_t stride,
+                           int words, int n, int radius, int triangle, uint32_t *out) {
+    RETURN_CLOSE(mark_close);
+}
+
 /* With bytes up to 127 and weights up to 64, two quads' products fit 16 bits before they widen. */
 AVX2 static void byte_dot(const void *tile, int quads, int lanes, const int8_t *weights,
                           ptrdiff_t stride, const int32_t *bias, const int32_t *ids, int n,
@@ -348,12 +378,13 @@ DOUBLE_DISTANCES(__m256d, 2, _mm256_set1_pd, _mm256_fmadd_pd, _mm256_sqrt_pd)
 const Kernels svq_avx2 = {
     .name = "avx2", .usable = usable,
     .hamming_cost = 0.045, .dot_cost = 0.18, .lookup_cost = 0.06, .sparse_cost = 0.017,
-    .real_cost = 0.02, .byte_cost = 0.008,
+    .real_cost = 0.02, .byte_cost = 0.008, .close_cost = 0.14,
     .row_top = BYTE_TOP, .weight_top = 64,
     .load_bits = load_nibbles, .hamming = hamming, .load_bytes = load_bytes, .dot = dot,
     .real_dot = real_dot, .select = select_keys, .hamming_nearest = hamming_nearest,
     .sum_bits = sum_bits, .masked_sum = masked_sum, .masked_add = masked_add,
     .hamming_bytes = hamming_bytes, .hamming_columns = hamming_columns, .list_below = list_below,
+    .list_close = list_close,
     COMMON_ENTRIES, LOOKUP_ENTRIES,
 };
 #endif

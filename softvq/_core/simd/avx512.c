@@ -283,6 +283,24 @@ AVX512 static void hamming_columns(const uint32_t *columns, ptrdiff_t stride, in
     plain_hamming_columns(columns, stride, words, row, n, out);
 }
 
+AVX512 INLINE uint32_t mark_close(const uint64_t *rows, const uint64_t *code, ptrdiff_t stride,
+                                  int words, int radius, int lanes) {
+    __m512i sum[2] = {_mm512_setzero_si512(), _mm512_setzero_si512()};
+    uint32_t marks = 0;
+    for (int w = 0; w < words; w++) {
+        __m512i y = _mm512_set1_epi64((int64_t)code[w * stride]);
+        FOR(h, 2) sum[h] += _mm512_popcnt_epi64(LOAD(rows + w * stride + 8 * h) ^ y);
+    }
+    FOR(h, 2) if (8 * h < lanes)
+        marks |= (uint32_t)_mm512_cmpgt_epi64_mask(_mm512_set1_epi64(radius + 1), sum[h]) << 8 * h;
+    return marks;
+}
+
+AVX512 static int list_close(const uint64_t *rows, const uint64_t *codes, ptrdiff_t stride,
+                             int words, int n, int radius, int triangle, uint32_t *out) {
+    RETURN_CLOSE(mark_close);
+}
+
 /* G groups of 16 rows against all n codevectors, eight at a time. */
 AVX512 INLINE void byte_groups(const int G, const uint8_t *tile, int quads, const int8_t *weights,
                                ptrdiff_t stride, const int32_t *bias, const int32_t *ids, int n,
@@ -336,12 +354,13 @@ DOUBLE_DISTANCES(__m512d, 4, _mm512_set1_pd, _mm512_fmadd_pd, _mm512_sqrt_pd)
 const Kernels svq_avx512 = {
     .name = "avx512", .usable = usable,
     .hamming_cost = 0.017, .dot_cost = 0.08, .lookup_cost = 0.037, .sparse_cost = 0.013,
-    .real_cost = 0.01, .byte_cost = 0.0025,
+    .real_cost = 0.01, .byte_cost = 0.0025, .close_cost = 0.035,
     .row_top = 255, .weight_top = 127,
     .load_bits = load_bits, .hamming = hamming, .load_bytes = load_bytes, .dot = dot,
     .real_dot = real_dot, .select = select_keys, .hamming_nearest = hamming_nearest,
     .sum_bits = sum_bits, .masked_sum = masked_sum, .masked_add = masked_add,
     .hamming_bytes = hamming_bytes, .hamming_columns = hamming_columns, .list_below = list_below,
+    .list_close = list_close,
     COMMON_ENTRIES, LOOKUP_ENTRIES,
 };
 #endif

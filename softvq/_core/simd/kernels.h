@@ -32,6 +32,7 @@ enum {
     BYTE_PADDING = 16,
     SPAN_KEYS = 2048,   /* indices that a key of `lower_bounds` can hold */
     PAIR_ROWS = 6,      /* rows in a register block of the distance kernels */
+    CLOSE_ROWS = 16,    /* rows in one call of `list_close` */
     PANEL_BYTES = 64,   /* of one component of a panel's codevectors there */
 };
 
@@ -95,7 +96,7 @@ typedef struct {
     int (*usable)(void);
     /* Rough nanoseconds to compare a row with a codevector, per word, per set bit or per
      * component. They size the tasks of threads and pick the cheapest of equivalent paths. */
-    double hamming_cost, dot_cost, lookup_cost, sparse_cost, real_cost, byte_cost;
+    double hamming_cost, dot_cost, lookup_cost, sparse_cost, real_cost, byte_cost, close_cost;
     /* The largest byte of a row, and size of a weight, that `byte_dot` takes: at least BYTE_TOP
      * and 64. */
     int row_top, weight_top;
@@ -170,6 +171,11 @@ typedef struct {
      * and `out` has room for n + 16. */
     ptrdiff_t (*list_below)(const uint8_t *values, const uint8_t *limits, int slack, ptrdiff_t n,
                             int32_t *out);
+    /* Compare CLOSE_ROWS rows with n < 2^15 codevectors. Both are columns[words][stride] of 64-bit
+     * words. For each j that has rows within `radius`, list j << CLOSE_ROWS | a bit for each such
+     * row; return how many j. With `triangle`, codevector j meets only the rows up to j. */
+    int (*list_close)(const uint64_t *rows, const uint64_t *codes, ptrdiff_t stride, int words,
+                      int n, int radius, int triangle, uint32_t *out);
 
     /* The rest are written once for all tables; see common.h. Those without a comment here have
      * one where they are defined. */

@@ -164,13 +164,14 @@ DOUBLE_DISTANCES(float64x2_t, 4, vdupq_n_f64, FMA_DOUBLES, vsqrtq_f64)
 const Kernels svq_neon = {
     .name = "neon", .usable = usable,
     .hamming_cost = 0.08, .dot_cost = 0.22, .lookup_cost = 0.12, .sparse_cost = 0.03,
-    .real_cost = 0.03, .byte_cost = 0.007,
+    .real_cost = 0.03, .byte_cost = 0.007, .close_cost = 0.5,
     .row_top = BYTE_TOP, .weight_top = 127,
     .load_bits = load_bits, .hamming = hamming, .load_bytes = load_bytes, .dot = dot,
     .real_dot = real_dot, .select = portable_select,
     .sum_bits = portable_sum_bits, .masked_sum = portable_masked_sum,
     .masked_add = portable_masked_add, .hamming_bytes = hamming_bytes,
     .hamming_columns = plain_hamming_columns, .list_below = portable_list_below,
+    .list_close = portable_list_close,
     COMMON_ENTRIES, LOOKUP_ENTRIES,
 };
 #endif

@@ -122,6 +122,37 @@ INLINE void plain_hamming_columns(const uint32_t *columns, ptrdiff_t stride, int
     }
 }
 
+/* The frame of `list_close`. `mark` gives the bits of the rows that are close to one codevector,
+ * and may leave out those from `lanes` on. */
+typedef uint32_t MarkClose(const uint64_t *rows, const uint64_t *code, ptrdiff_t stride, int words,
+                           int radius, int lanes);
+
+INLINE int list_marked(MarkClose *mark, const uint64_t *restrict rows, const uint64_t *codes,
+                       ptrdiff_t stride, const int words, int n, int radius, int triangle,
+                       uint32_t *restrict out) {
+    int count = 0, j = 0;
+    if (triangle && n >= CLOSE_ROWS - 1) {
+        FOR(i, CLOSE_ROWS - 1) {
+            uint32_t marks = mark(rows, codes + i, stride, words, radius, i + 1) & ((2u << i) - 1);
+            if (marks) out[count++] = (uint32_t)i << CLOSE_ROWS | marks;
+        }
+        j = CLOSE_ROWS - 1, triangle = 0;
+    }
+    for (; j < n; j++) {
+        uint32_t marks = mark(rows, codes + j, stride, words, radius, CLOSE_ROWS);
+        if (marks && (!triangle || (marks &= (2u << j) - 1)))
+            out[count++] = (uint32_t)j << CLOSE_ROWS | marks;
+    }
+    return count;
+}
+
+/* Hashes of the usual widths get loops of their own, which keep the rows in registers. */
+#define RETURN_CLOSE(mark)                                                                        \
+    if (words == 1) return list_marked(mark, rows, codes, stride, 1, n, radius, triangle, out);   \
+    if (words == 2) return list_marked(mark, rows, codes, stride, 2, n, radius, triangle, out);   \
+    if (words == 4) return list_marked(mark, rows, codes, stride, 4, n, radius, triangle, out);   \
+    return list_marked(mark, rows, codes, stride, words, n, radius, triangle, out)
+
 /* The sum of TERM(k) over the components, in a fixed order that vectorises. */
 #define RETURN_SUM(TERM)                                                                          \
     double sum = 0;                                                                               \

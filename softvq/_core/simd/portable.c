@@ -169,6 +169,25 @@ static void byte_dot(const void *tile, int quads, int lanes, const int8_t *weigh
     }
 }
 
+/* Close rows are rare, so a first pass only looks for the least distance. */
+INLINE uint32_t mark_close(const uint64_t *rows, const uint64_t *code, ptrdiff_t stride,
+                           int words, int radius, int lanes) {
+    int32_t distances[CLOSE_ROWS] = {0}, least = INT32_MAX;
+    uint32_t marks = 0;
+    for (int w = 0; w < words; w++)
+        for (int i = 0; i < lanes; i++)
+            distances[i] += svq_popcount(rows[w * stride + i] ^ code[w * stride]);
+    for (int i = 0; i < lanes; i++) least = least_of(least, distances[i]);
+    for (int i = 0; least <= radius && i < lanes; i++)
+        marks |= (uint32_t)(distances[i] <= radius) << i;
+    return marks;
+}
+
+int portable_list_close(const uint64_t *rows, const uint64_t *codes, ptrdiff_t stride, int words,
+                        int n, int radius, int triangle, uint32_t *out) {
+    RETURN_CLOSE(mark_close);
+}
+
 #define KERNEL static
 #define TRANSPOSE transpose_into
 #define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
@@ -180,11 +199,13 @@ DOUBLE_DISTANCES(double, 4, (double), fma, sqrt)
 const Kernels svq_portable = {
     .name = "portable", .usable = usable,
     .hamming_cost = 0.3, .dot_cost = 1.3, .sparse_cost = 0.04, .real_cost = 0.08, .byte_cost = 0.07,
+    .close_cost = 2,
     .row_top = 255, .weight_top = 127,
     .load_bits = load_bits, .hamming = hamming, .load_bytes = load_bytes, .dot = dot,
     .real_dot = real_dot, .select = portable_select,
     .sum_bits = portable_sum_bits, .masked_sum = portable_masked_sum,
     .masked_add = portable_masked_add, .hamming_bytes = hamming_bytes,
     .hamming_columns = plain_hamming_columns, .list_below = portable_list_below,
+    .list_close = portable_list_close,
     COMMON_ENTRIES,
 };

@@ -11,5 +11,7 @@ double portable_masked_sum(const uint32_t *row, int words, const double *values)
 void portable_masked_add(const uint32_t *row, int words, double value, double *out);
 ptrdiff_t portable_list_below(const uint8_t *values, const uint8_t *limits, int slack, ptrdiff_t n,
                               int32_t *out);
+int portable_list_close(const uint64_t *rows, const uint64_t *codes, ptrdiff_t stride, int words,
+                        int n, int radius, int triangle, uint32_t *out);
 
 #endif

@@ -27,6 +27,10 @@ typedef struct {
      * distance or, with `jaccard`, that of `jaccard_score`. */
     int32_t (*score)(const int32_t *offsets, int n_set, const void *blocks, int words,
                      const int32_t *ones, int n, int jaccard, int32_t *scores);
+    /* The same for one whole block, unless no codevector has `min_shared` of the row's bits. It may
+     * then return INT32_MAX, and leave the scores unset. */
+    int32_t (*score_sharing)(const int32_t *offsets, int n_set, const void *block,
+                             const int32_t *ones, int jaccard, int min_shared, int32_t *scores);
     /* The same scores against the n codevectors `ids`, which are not sliced. */
     void (*score_listed)(const uint32_t *row, const uint32_t *codes, int words, const int32_t *ones,
                          const int32_t *ids, int n, int jaccard, int32_t *scores);

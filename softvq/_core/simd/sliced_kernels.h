@@ -72,10 +72,10 @@ INLINE void add_group(Slice digits[8], const int32_t *offsets, const char *block
 
 enum { MAX_COUNTED = 248 }; /* whole groups that a byte can count */
 
-/* A byte for each codevector: in how many of the n slices its bit is set. */
-INLINE void count_slices(const int32_t *offsets, int n, const char *block, Slice counts[8]) {
+/* The binary digits of each codevector's count: in how many of the n slices its bit is set. */
+INLINE void add_up(const int32_t *offsets, int n, const char *block, Slice digits[8]) {
     const int32_t *at = offsets;
-    Slice digits[8], zero = {0};
+    Slice zero = {0};
     FOR(d, 8) digits[d] = zero;
     if ((n + SLICE_GROUP - 1) & SLICE_GROUP) { /* the rest come in pairs of groups */
         add_group(digits, at, block, digits + 3);
@@ -91,8 +91,40 @@ INLINE void count_slices(const int32_t *offsets, int n, const char *block, Slice
             carry = next;
         }
     }
+}
+
+/* The same counts, as a byte for each codevector. */
+INLINE void count_slices(const int32_t *offsets, int n, const char *block, Slice counts[8]) {
+    Slice digits[8];
+    add_up(offsets, n, block, digits);
     transpose_bits(digits);
     FOR(d, 8) counts[d] = digits[d];
+}
+
+/* Whether any of the counts is at least `least`, which is from 0 to 255. */
+INLINE int any_reaches(const Slice digits[8], int least) {
+    Slice zero = {0}, reaches = ~zero; /* judging by the digits so far, from the lowest */
+    uint64_t parts[SLICE_BYTES / 8], any = 0;
+    FOR(d, 8) {
+        Slice is_zero = zero + ((uint64_t)(least >> d & 1) - 1);
+        reaches = (reaches & digits[d]) | (is_zero & (reaches | digits[d]));
+    }
+    memcpy(parts, &reaches, sizeof parts);
+    for (int i = 0; i < SLICE_BYTES / 8; i++) any |= parts[i];
+    return any != 0;
+}
+
+/* Turn a block's counts into scores, and return the least. With `many`, `scores` holds counts that
+ * are to be added. */
+INLINE int32_t score_counts(const int jaccard, const int many, const Slice counts[8], int n_set,
+                            const int32_t *restrict ones, int32_t *restrict scores) {
+    const uint8_t *both = (const uint8_t *)counts;
+    int32_t least = INT32_MAX;
+    ROLLED for (int j = 0; j < SLICE_CODES; j++) {
+        scores[j] = score_of(jaccard, (many ? scores[j] : 0) + both[j], n_set + ones[j]);
+        least = least_of(least, scores[j]);
+    }
+    return least;
 }
 
 /* With `many`, the row has more set bits than a byte can count. */
@@ -109,10 +141,7 @@ INLINE int32_t score_blocks(const int jaccard, const int many, const int32_t *of
             for (int j = 0; j < SLICE_CODES; j++) scores[j] = (from ? scores[j] : 0) + both[j];
         }
         count_slices(offsets + from, n_set - from, block, counts);
-        ROLLED for (int j = 0; j < SLICE_CODES; j++) {
-            scores[j] = score_of(jaccard, (many ? scores[j] : 0) + both[j], n_set + ones[j]);
-            least = least_of(least, scores[j]);
-        }
+        least = least_of(least, score_counts(jaccard, many, counts, n_set, ones, scores));
         block += (32 * (ptrdiff_t)words + 1) * SLICE_BYTES;
         ones += SLICE_CODES, scores += SLICE_CODES;
     }
@@ -125,6 +154,20 @@ KERNEL int32_t sliced_score(const int32_t *offsets, int n_set, const void *block
     score_blocks(jaccard, many, offsets, n_set, blocks, words, ones, n, scores)
     if (n_set > MAX_COUNTED) return jaccard ? SCORE_BLOCKS(1, 1) : SCORE_BLOCKS(0, 1);
     return jaccard ? SCORE_BLOCKS(1, 0) : SCORE_BLOCKS(0, 0);
+}
+
+KERNEL int32_t score_sharing(const int32_t *offsets, int n_set, const void *block,
+                             const int32_t *ones, int jaccard, int min_shared, int32_t *scores) {
+    Slice digits[8], counts[8];
+    if (n_set > MAX_COUNTED) /* The adding then takes most of the time anyway. */
+        return sliced_score(offsets, n_set, block, 0, ones, SLICE_CODES, jaccard, scores);
+    add_up(offsets, n_set, block, digits);
+    if (min_shared > n_set || (min_shared > 0 && !any_reaches(digits, min_shared)))
+        return INT32_MAX;
+    transpose_bits(digits);
+    FOR(d, 8) counts[d] = digits[d];
+    return jaccard ? score_counts(1, 0, counts, n_set, ones, scores)
+                   : score_counts(0, 0, counts, n_set, ones, scores);
 }
 
 INLINE int32_t shared_bits(const uint32_t *a, const uint32_t *b, int words) {
@@ -198,5 +241,5 @@ KERNEL int list_under(const int32_t *scores, int n, const int32_t *limits,
 }
 
 #define SLICED_ENTRIES                                                                            \
-    .sliced = {SLICE_BYTES, slice, sliced_score, score_listed, count_shared, bound_least,         \
-               list_within, list_under}
+    .sliced = {SLICE_BYTES, slice, sliced_score, score_sharing, score_listed, count_shared,       \
+               bound_least, list_within, list_under}

@@ -1,0 +1,16 @@
+from collections.abc import Callable
+
+import numpy as np
+
+from softvq._core.rows.base import Rows
+from softvq._core.runtime.thread_pool import ThreadPool
+from softvq._core.search.scorer import Scorer
+
+def farthest_first(
+    scorer: Scorer,
+    rows: Rows,
+    n: int,
+    first: int,
+    pool: ThreadPool,
+    progress: Callable[[float], object],
+) -> np.ndarray: ...
