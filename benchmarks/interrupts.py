@@ -1,4 +1,4 @@
-"""Long fits of every method, and a real signal to stop them."""
+"""Long fits of every method, long groupings, and a real signal to stop them."""
 
 import signal
 import time
@@ -6,7 +6,7 @@ import warnings
 
 import numpy as np
 
-from softvq import BinaryVQ, FloatVQ, VocabularyTree
+from softvq import BinaryVQ, FloatVQ, VocabularyTree, group_within, pick_diverse
 
 
 def long_fits():
@@ -22,6 +22,20 @@ def long_fits():
         "tree": (VocabularyTree(packed=True), bits),
         **{f"real {m}": (FloatVQ(20_000, m), reals) for m in ("auto", "lbg", "mlbg")},
         "scalar": (FloatVQ(20_000), rng.random(3_000_000)),
+    }
+
+
+def long_groupings():
+    rng = np.random.default_rng(0)
+    bits = rng.integers(256, size=(2_000_000, 32), dtype=np.uint8)
+    crowded = np.pad(bits[:, :3], ((0, 0), (0, 5)))  # Each row matches thousands of others.
+    reals = rng.standard_normal((400_000, 64), np.float32)
+    return {
+        "blocks": lambda: group_within(bits, 31, packed=True),
+        "crowded": lambda: group_within(crowded, 5, method="butina", packed=True),
+        "scan": lambda: group_within(bits, 0.2, method="leader", metric="tanimoto", packed=True),
+        "reals": lambda: group_within(reals, 0.1, metric="cosine"),
+        "picks": lambda: pick_diverse(bits, 10**6, packed=True),
     }
 
 

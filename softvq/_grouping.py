@@ -4,21 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from softvq._core.rows.distinct import collapse
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.bit_format import BitFormat
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._data.real_format import RealFormat
-from softvq._encodings.centers import Codevectors
 from softvq._encodings.reals import RealEncoding, Reals
 from softvq._metrics.base import Metric
 from softvq._metrics.catalogue import BIT_METRICS, REAL_METRICS
 from softvq._search import groups
-from softvq._search.searcher import Searcher
+from softvq._search.maxmin import maxmin
 from softvq._utils.checks import choice, flag, integer, non_negative
-from softvq._utils.limits import MAX_ROWS_HELD
-from softvq._utils.progress import Reporter, Share
+from softvq._utils.limits import MAX_CENTROID_VALUES, MAX_ROWS_HELD
+from softvq._utils.progress import reporting
 from softvq._utils.threads import thread_pool
 
 METRICS = [*BIT_METRICS, *REAL_METRICS]
@@ -69,23 +67,15 @@ def group_within(
     >>> labels.tolist(), leaders.tolist()
     ([0, 1, 0, 0], [0, 1])
     """
-    group, reporter = groups.METHODS[choice("method", method, groups.METHODS)], Reporter(progress)
+    group = groups.METHODS[choice("method", method, groups.METHODS)]
     radius = checked_radius(radius, metric)
     matrix = Matrix(X, may_be_empty=True)
-    with thread_pool(n_threads) as pool:
+    with reporting(progress) as share, thread_pool(n_threads) as pool:
         if matrix.n_rows == 0:
             return np.empty(0, np.int32), np.empty(0, np.int64)
         distance, rows = _read(matrix, _format(matrix, metric, packed, n_bits, bitorder), pool)
-        is_reversed = group is groups.butina  # In RDKit the last row wins a tie.
-        rows = np.ascontiguousarray(rows[::-1]) if is_reversed else rows
-        firsts, weights, inverse = _distinct(distance, rows, pool)
-        rows = rows if len(firsts) == len(rows) else rows.take(firsts, axis=0)
-        matcher = groups.Matcher(distance, radius, pool)
-        labels, leaders = group(matcher, rows, weights, Share(reporter))
-    del rows, weights
-    labels, leaders = labels.take(inverse), firsts.take(leaders).astype(np.int64)
-    reporter.finish()
-    return (labels[::-1].copy(), len(labels) - 1 - leaders) if is_reversed else (labels, leaders)
+        labels, leaders = group(groups.Matcher(distance, radius, pool), rows, share)
+    return labels, leaders.astype(np.int64, copy=False)
 
 
 def pick_diverse(
@@ -118,17 +108,13 @@ def pick_diverse(
     >>> pick_diverse([[0.0], [1.0], [4.0], [10.0]], 3, metric="euclidean").tolist()
     [0, 3, 2]
     """
-    matrix, reporter = Matrix(X), Reporter(progress)
+    matrix = Matrix(X)
     if (n := integer("n", n, 1)) > matrix.n_rows:
         raise ValueError(f"cannot pick {n:,} rows, since there are only {matrix.n_rows:,}")
     first = integer("first", first, 0, matrix.n_rows - 1)
-    with thread_pool(n_threads) as pool:
+    with reporting(progress) as share, thread_pool(n_threads) as pool:
         distance, rows = _read(matrix, _format(matrix, metric, packed, n_bits, bitorder), pool)
-        picks = Searcher(distance, Codevectors(rows)).farthest_first(
-            n, first, pool, Share(reporter)
-        )
-    reporter.finish()
-    return picks
+        return maxmin(distance, rows, n, first, pool, share)
 
 
 def checked_radius(radius: Any, metric: Any) -> float:
@@ -177,19 +163,11 @@ def _read(matrix: Matrix, input_format: InputFormat, pool: ThreadPool) -> tuple[
                 f"{fault}; leave out rows of bits that have gaps, and for real vectors pass "
                 'metric="cosine" or "euclidean"'
             ) from None
+    if matrix.n_rows * metric.dim > MAX_CENTROID_VALUES:
+        raise ValueError(
+            f"{matrix.n_rows:,} rows of {metric.dim:,} numbers are past the limit of "
+            f"{MAX_CENTROID_VALUES:,} in all, zeros included; reduce them to fewer columns"
+        )
     input_format.check_training(matrix)
     # Directions are not scaled again, so that a distance is the same from both of its ends.
     return metric.over(Reals(metric.dim, encoding.dtype)), input_format.complete_rows(matrix)
-
-
-def _distinct(
-    metric: Metric, rows: np.ndarray, pool: ThreadPool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The first row of each kind, in order; how many equal each; and each row's kind."""
-    firsts, weights, inverse = collapse(metric.encoding.view(rows), pool, copy=False)
-    del weights
-    firsts = firsts.take(inverse)  # Now of each row.
-    is_first = firsts == np.arange(len(rows), dtype=np.int32)
-    inverse = (np.cumsum(is_first, dtype=np.int32) - 1).take(firsts)
-    firsts = np.flatnonzero(is_first).astype(np.int32)
-    return firsts, np.bincount(inverse).astype(np.int32), inverse

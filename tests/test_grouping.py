@@ -1,5 +1,7 @@
 """`group_within` and `pick_diverse`, against plain loops over all distances, and against RDKit."""
 
+import os
+
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -11,6 +13,8 @@ from scipy import sparse
 from benchmarks import datasets, fingerprints
 from benchmarks.reference import within
 from softvq import BinaryCodebook, group_within, pick_diverse
+from softvq._search import groups
+from tests.test_process import on_linux, run
 
 METHODS = ["connected", "butina", "leader"]
 METRICS = ["hamming", "tanimoto", "euclidean", "cosine"]
@@ -59,6 +63,17 @@ def test_picks(isa, metric, seed, n_rows, dim, share):
     assert picks.tolist() == within.maxmin(distances, n, first)
 
 
+def test_leaders_where_the_sample_misses_the_matches(rng):
+    """Most pairs of 400 rows match, and the sample holds none of those rows."""
+    bits = rng.random((4096, 128)) < 0.5
+    unseen = np.delete(np.arange(4096), groups._sample(4096, groups.MATCHES_SAMPLE_FACTOR)[0])
+    bits[unseen[:400], 14:] = 0
+    distances = BinaryCodebook(bits).transform(bits)
+    found, expected = group_within(bits, 8, method="leader"), within.leader(distances, 8)
+    np.testing.assert_array_equal(found[0], expected[0])
+    np.testing.assert_array_equal(found[1], expected[1])
+
+
 @pytest.mark.parametrize("method", METHODS)
 def test_many_hashes_agree_with_a_range_search(method):
     hashes = datasets.hashes(150_000, 64, 7)
@@ -95,6 +110,15 @@ def test_groups_equal_rdkits(molecules, radius):
     assert leaders.tolist() == fingerprints.rdkit_leaders(vectors, radius, 1)
 
 
+def test_a_pair_at_the_radius_matches_even_where_rdkit_rounds_it_away(molecules):
+    """RDKit's 1 − 0.7 is a little more than 0.3."""
+    rows, vectors = molecules
+    leaders = group_within(rows, 0.3, method="leader", metric="tanimoto", packed=True)[1]
+    assert leaders.tolist() == fingerprints.rdkit_leaders(vectors, 0.3 + 1e-9, 1)
+    leaders = group_within(rows, 0.3 - 1e-9, method="leader", metric="tanimoto", packed=True)[1]
+    assert leaders.tolist() == fingerprints.rdkit_leaders(vectors, 0.3, 1)
+
+
 def test_picks_equal_rdkits(molecules):
     picks = pick_diverse(molecules[1], 300, metric="tanimoto")
     assert picks.tolist() == fingerprints.rdkit_maxmin(molecules[1], 300)
@@ -105,6 +129,34 @@ def test_a_million_equal_hashes_are_one_group(method):
     labels, leaders = group_within(np.full(10**6, 77, np.uint64), 5, method=method, packed=True)
     assert not labels.any()
     assert leaders.tolist() == [10**6 - 1 if method == "butina" else 0]
+
+
+@on_linux
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="AddressSanitizer holds freed memory")
+def test_memory_does_not_grow_with_the_matches():
+    """Half of the pairs match, and a list of them would take over 500 MB."""
+    [kilobytes] = run("""
+        import re
+        def peak():
+            return int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+        hashes = np.random.default_rng(0).integers(2**64, size=12_000, dtype=np.uint64)
+        softvq.group_within(hashes[:9], 32, packed=True)
+        before = peak()
+        for method in ("connected", "butina", "leader"):
+            softvq.group_within(hashes, 32, method=method, packed=True, n_threads=2)
+        print(peak() - before)
+    """)
+    assert int(kilobytes) < 10_000
+
+
+@on_linux
+def test_ctrl_c_stops_every_route():
+    """How soon it stops is timed in the benchmarks."""
+    stopped = run("""
+        from benchmarks.interrupts import interrupt, long_groupings
+        print(*(interrupt(call, 0.3) > 0 for call in long_groupings().values()))
+    """)
+    assert stopped == ["True"] * 5
 
 
 @pytest.mark.parametrize("metric", ["hamming", "cosine"])
@@ -131,22 +183,25 @@ def test_no_rows_have_no_groups():
     assert [part.tolist() for part in group_within(np.empty((0, 8)), 1)] == [[], []]
 
 
-@pytest.mark.parametrize("method", [*METHODS, "pick"])
+@pytest.mark.parametrize("method", [*METHODS, "pick", "search"])
 @pytest.mark.parametrize("radius", [3, 22])
 def test_progress_rises_to_the_end_and_can_stop_the_call(method, radius):
     hashes, calls = datasets.hashes(40_000, 64, 3), []
 
-    def run(progress):
+    def call(progress):
+        if method == "search":
+            book = BinaryCodebook(hashes, packed=True)
+            return book.range_search(hashes, min(radius, 15), progress=progress)
         if method == "pick":
             return pick_diverse(hashes, 10 * radius, packed=True, progress=progress)
         return group_within(hashes, radius, method=method, packed=True, progress=progress)
 
-    run(lambda done, total: calls.append(done / total))
+    call(lambda done, total: calls.append(done / total))
     assert len(calls) > 1
     assert calls == sorted(calls)
     assert calls.index(1) == len(calls) - 1
     with pytest.raises(ZeroDivisionError):
-        run(lambda done, total: 1 / 0)
+        call(lambda done, total: 1 / 0)
 
 
 @pytest.mark.parametrize(
@@ -178,6 +233,8 @@ def test_bad_rows_and_counts():
             call(np.uint64([5, 7]), 1)
         with pytest.raises(ValueError, match="row 1 is all zeros"):
             call([[0, 1], [0, 0]], 1, metric="cosine")
+        with pytest.raises(ValueError, match=r"past the limit.*zeros included"):
+            call(sparse.eye_array(10**5, format="csr"), 1, metric="cosine")
     with pytest.raises(ValueError, match="cannot pick 5 rows, since there are only 4"):
         pick_diverse(np.eye(4), 5)
     with pytest.raises(ValueError, match="first must be at most 3"):

@@ -18,6 +18,7 @@ from softvq._search.routes import is_one_by_one
 from softvq._search.searcher import OutOfRangeError, Searcher
 from softvq._utils.checks import integer, non_negative
 from softvq._utils.limits import MAX_VALUE, check_codebook_shape
+from softvq._utils.progress import reporting
 from softvq._utils.threads import thread_pool
 
 
@@ -108,7 +109,7 @@ class FlatCodebook(Codebook):
         return distances, indices
 
     def range_search(
-        self, X: Any, radius: float, *, n_threads: int | None = None
+        self, X: Any, radius: float, *, n_threads: int | None = None, progress: Any = False
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """All codevectors within `radius` of each row: nearest first, the lowest index on a tie.
 
@@ -119,6 +120,8 @@ class FlatCodebook(Codebook):
         radius : number
             The largest distance of a match, as `search` gives them: a Euclidean one is squared, and
             a Jaccard or cosine one is 1 − similarity. Unlike in faiss, it is included.
+        progress : bool or callable
+            True shows a bar, and a callable gets `(done, total)`.
 
         Returns
         -------
@@ -135,8 +138,8 @@ class FlatCodebook(Codebook):
         ([0, 2, 3], [0, 1, 1], [2, 1, 0])
         """
         radius, matrix = non_negative("radius", radius), self.input_format.adopt(X)
-        with thread_pool(n_threads) as pool:
-            return RangeSearch(self._searcher, self.input_format, matrix, radius, pool).run()
+        with reporting(progress) as share, thread_pool(n_threads) as pool:
+            return RangeSearch(self._searcher, self.input_format, matrix, radius, pool).run(share)
 
     def transform(self, X: Any, *, n_threads: int | None = None) -> np.ndarray:
         """The distance from each row to every codevector. Euclidean ones are not squared.

@@ -10,6 +10,7 @@ from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._search.searcher import Searcher
+from softvq._utils.progress import Share
 
 MAX_MATCHES = 2**28  # of a range search, at up to 16 bytes each
 # A batch has about so many matches, which are held twice, and so many bytes of rows. It may be as
@@ -27,7 +28,7 @@ class RangeSearch:
     radius: float
     pool: ThreadPool
 
-    def run(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def run(self, progress: Share) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         metric, matches_a_row = self.input_format.metric, self._foreseen_matches_a_row()
         if matches_a_row * self.matrix.n_rows > MAX_MATCHES / 2:
             self._need_room(matches_a_row)
@@ -35,7 +36,8 @@ class RangeSearch:
         distances, indices = [np.empty(0, metric.distance_dtype)], [np.empty(0, np.int64)]
         for span, rows in self._batches(matches_a_row):
             room = MAX_MATCHES - int(lims[span.start])
-            if (found := self.searcher.within(rows, self.pool, self.radius, room)) is None:
+            part = progress.part(span.start / self.matrix.n_rows, span.stop / self.matrix.n_rows)
+            if (found := self.searcher.within(rows, self.pool, self.radius, room, part)) is None:
                 raise self._too_many(span.stop)
             counts, scores, others = found
             lims[1:][span] = lims[span.start] + np.cumsum(counts)

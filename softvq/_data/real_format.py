@@ -8,7 +8,7 @@ import numpy as np
 from softvq._core.rows.columns import column_range
 from softvq._core.rows.reals import RealRows
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._data.input_format import InputFormat
+from softvq._data.input_format import PIECE_BYTES, InputFormat
 from softvq._data.matrix import Matrix
 from softvq._encodings.reals import Directions
 from softvq._metrics.catalogue import REAL_METRICS
@@ -89,10 +89,14 @@ class RealFormat(InputFormat):
         return rows
 
     def complete_rows(self, matrix: Matrix) -> np.ndarray:
-        rows, pool = super().complete_rows(matrix), ThreadPool(1)
+        rows = super().complete_rows(matrix)
         if not isinstance(self.encoding, Directions):
             return rows.astype(_codevector_dtype(matrix.dtype), copy=False)
-        return self.encoding.codevectors(self.encoding.points(rows), pool)
+        units = np.empty(rows.shape, self.dtype)
+        step = max(1, PIECE_BYTES // self.encoding.row_bytes)  # Only a piece is held as float64.
+        for at in range(0, len(rows), step):
+            units[at : at + step] = self.encoding.points(rows[at : at + step])
+        return units
 
     def restore(self, codevectors: np.ndarray) -> np.ndarray:
         vectors = codevectors.astype(self.dtype)

@@ -6,6 +6,7 @@ processor and from a sample of the rows, and never from earlier calls.
 """
 
 import enum
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -46,8 +47,9 @@ DISTANCE_NS, DISTANCE_COMPONENT_NS = 8, 0.15
 MIN_TILE_COST_ROWS = 32  # A scan by tiles takes as long as if it had at least this many rows.
 
 # Sorting by blocks takes this long to choose a set of masks and to start on each; for each row
-# under each mask, and more for each 64 bits of it; and each time that a match turns up in a run.
-MASKS_NS, MASK_NS, SORT_NS, SORT_WORD_NS, RUN_MATCH_NS = 2e5, 1e4, 3, 2, 6
+# under each mask, and more for each 64 bits of it; and each time that a match turns up in a run,
+# for each doubling of the masks, since it is checked against the earlier ones.
+MASKS_NS, MASK_NS, SORT_NS, SORT_WORD_NS, RUN_MATCH_NS = 2e5, 1e4, 3, 2, 2
 
 
 class Answer(enum.Enum):
@@ -86,7 +88,7 @@ class Loop(enum.Enum):
     GUESS = enum.auto()  # A scan by lower bounds, under a limit guessed from a sample.
     RADIUS = enum.auto()  # Rule out most pairs by bounds, and measure the others.
     BLOCKS = enum.auto()  # Sort by blocks of bits, and compare only within runs.
-    MAXMIN = enum.auto()  # Measure a row against the picks only while it might be the next.
+    MAXMIN = enum.auto()  # Measure the rows against each pick in turn, one pair at a time.
     FILL = enum.auto()  # Write every distance.
     SHORT = enum.auto()  # Search and add up in one loop, for rows of at most 16 bits.
 
@@ -186,7 +188,8 @@ def _for_bits_within(query: Query, encoding: Bits) -> Route:
         sample = sample or blocks.Sample(rows, codes, encoding.dim, is_triangle)
         masks = blocks.masks_of(depths, sample.ranked_bits)
         work = sample.work(masks, radius)
-        runs_ns = work.pairs * words * unit.run_word + work.matches * RUN_MATCH_NS
+        match_ns = RUN_MATCH_NS * math.log2(1 + len(masks))
+        runs_ns = work.pairs * words * unit.run_word + work.matches * match_ns
         runs_ns *= max(1, query.n_threads * work.crowded_pairs / max(work.pairs, 1))
         if sorts_ns + runs_ns < least_ns:
             best, least_ns = Route(Form.WIDE_WORDS, Loop.BLOCKS, masks), sorts_ns + runs_ns

@@ -133,12 +133,12 @@ class Searcher:
         radius_scan.match(scorer, rows, is_triangle, radius, sink, pool, progress, floats)
 
     def within(
-        self, rows: Rows, pool: ThreadPool, radius: float, max_matches: int
+        self, rows: Rows, pool: ThreadPool, radius: float, max_matches: int, progress: Share
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
         """Each row's count of centers within the radius, and their scores and indices, by row; or
         None if there are more than `max_matches`."""
         matches = MatchList(rows.size, len(self.centers.values), max_matches)
-        self.match(rows, pool, radius, matches, Share())
+        self.match(rows, pool, radius, matches, progress)
         return matches.by_row(pool) if matches.is_complete() else None
 
     def count_within(self, rows: Rows, pool: ThreadPool, radius: float) -> int:
@@ -147,11 +147,16 @@ class Searcher:
         self.match(rows, pool, radius, counter, Share())
         return counter.count
 
-    def farthest_first(self, n: int, first: int, pool: ThreadPool, progress: Share) -> np.ndarray:
-        """n of the centers, from `first` on, each the farthest from those before it."""
+    def farthest_first(
+        self, gaps: np.ndarray, floors: np.ndarray, n: int, pool: ThreadPool
+    ) -> np.ndarray:
+        """Up to n of the centers by MaxMin, from their gaps to earlier picks, which it lowers.
+
+        A center is picked only while its gap is at least its floor.
+        """
         rows = self.metric.encoding.view(self.centers.values)
         scorer = self.form(self.route(rows, pool, Answer.FARTHEST).form, pool)
-        return farthest.farthest_first(scorer, rows, n, first, pool, progress)
+        return farthest.farthest_first(scorer, rows, gaps, floors, n, pool)
 
     def transform(self, rows: Rows, pool: ThreadPool, out: np.ndarray) -> None:
         """Write each row's distance to each center, or its root if the metric says so."""

@@ -1,7 +1,8 @@
 """Progress, for a callable or as a bar that needs no extra."""
 
+import contextlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -56,3 +57,11 @@ class Share:
 
     def part(self, start: float, end: float) -> "Share":
         return Share(self._reporter, *(self._start + at * self._length for at in (start, end)))
+
+
+@contextlib.contextmanager
+def reporting(progress: Any) -> Iterator[Share]:
+    """A whole job's share, for a user's `progress`. The job is done when the block ends."""
+    reporter = Reporter(progress)
+    yield Share(reporter)
+    reporter.finish()

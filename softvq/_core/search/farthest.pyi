@@ -1,5 +1,3 @@
-from collections.abc import Callable
-
 import numpy as np
 
 from softvq._core.rows.base import Rows
@@ -7,10 +5,5 @@ from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._core.search.scorer import Scorer
 
 def farthest_first(
-    scorer: Scorer,
-    rows: Rows,
-    n: int,
-    first: int,
-    pool: ThreadPool,
-    progress: Callable[[float], object],
+    scorer: Scorer, rows: Rows, gaps: np.ndarray, floors: np.ndarray, n: int, pool: ThreadPool
 ) -> np.ndarray: ...

@@ -13,7 +13,14 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from softvq._core.runtime.cpu cimport CLOSE_ROWS, Kernels, active, count_bits, lowest_bit
+from softvq._core.runtime.cpu cimport (
+    CLOSE_ROWS,
+    Kernels,
+    active,
+    count_bits,
+    lowest_bit,
+    prefetch_row,
+)
 from softvq._core.runtime.thread_pool cimport Job, ThreadPool
 from softvq._core.search.matches cimport Matching, Sink
 
@@ -68,6 +75,7 @@ cdef inline void deal_run(
         partition, number = masked_hash(rows + i * words, mask, words) >> shift, i
         record = records + cursors[partition] * (8 * words + 4)
         cursors[partition] += 1
+        prefetch_row(record + 64, 8 * words)  # The processor cannot follow so many streams.
         for w in range(words):
             memcpy(record + 8 * w, rows + i * words + w, 8)
         memcpy(record + 8 * words, &number, 4)
