@@ -259,6 +259,28 @@ static void check_selection(const Kernels *kernels, int lanes, int n) {
     expect(!memcmp(distances[0], distances[1], 128), kernels, "hamming_bytes", 1 + n % 8);
 }
 
+/* The radius is about the mean distance, so that half of the pairs are close. */
+static void check_close(const Kernels *kernels, int words, int n, int triangle) {
+    enum { STRIDE = CLOSE_ROWS + BLOCK };
+    static uint64_t columns[MAX_WORDS * STRIDE];
+    uint32_t found[BLOCK];
+    int radius = 32 * words - rand() % 9, count = 0, right = 1;
+    for (int i = 0; i < words * STRIDE; i++) columns[i] = (uint64_t)noise() << 32 | noise();
+    const uint64_t *others = columns + (triangle ? 1 : CLOSE_ROWS);
+    int n_found = kernels->list_close(columns, others, STRIDE, words, n, radius, triangle, found);
+    for (int j = 0; j < n; j++) {
+        uint32_t marks = 0;
+        for (int i = 0; i < CLOSE_ROWS && (!triangle || i <= j); i++) {
+            int distance = 0;
+            for (int w = 0; w < words; w++)
+                distance += __builtin_popcountll(columns[w * STRIDE + i] ^ others[w * STRIDE + j]);
+            marks |= (uint32_t)(distance <= radius) << i;
+        }
+        if (marks) right &= found[count++] == ((uint32_t)j << CLOSE_ROWS | marks);
+    }
+    expect(right && count == n_found, kernels, "list_close", words);
+}
+
 static void check_short(const Kernels *kernels, int dim, int size) {
     static double centroids[CODES * 16], cells[2][CODES * 17];
     static int16_t tables[2][SHORT_TABLE * SHORT_BLOCK];
@@ -298,6 +320,7 @@ int main(int argc, char **argv) {
             check_float_distances(*table, words, n);
             check_double_distances(*table, words, n);
             check_selection(*table, lanes, n);
+            check_close(*table, words, n, round < MAX_WORDS);
             check_short(*table, 1 + round % 16, n);
         }
         printf("checked %s\n", (*table)->name);

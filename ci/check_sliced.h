@@ -36,6 +36,15 @@ static void check_sliced(const Kernels *kernels, int words) {
         }
         expect(right, kernels, "sliced score", words);
 
+        int in_block = n < block ? n : block, most_shared = 0;
+        for (int j = 0; j < in_block; j++) {
+            int shared = s->count_shared(row, many + j * words, words);
+            if (shared > most_shared) most_shared = shared;
+        }
+        right = s->score_sharing(offsets, n_set, blocks, ones, jaccard, most_shared, listed) !=
+                INT32_MAX;
+        expect(right && !memcmp(found, listed, 4 * in_block), kernels, "score_sharing", words);
+
         int wanted = 1 + rand() % 30, count = 0;
         int32_t limit = s->bound_least(found, n, wanted);
         int n_within = s->list_within(found, n, limit, listed);
