@@ -86,8 +86,8 @@ class Race:
         self.note({"ms": 1e3 * self.least})
         return result
 
-    def against(self, name, call, turns=3):
-        """Calls that take seconds get fewer turns."""
+    def against(self, name, call, turns=3, share=1):
+        """Calls that take seconds get fewer turns. One that does a `share` of the job is scaled."""
         least, spent = float("inf"), 0
         for _ in range(turns):
             time.sleep(SETTLE)
@@ -101,7 +101,7 @@ class Race:
                 self.least = min(self.least, *(seconds(self.call)[0] for _ in range(self.rounds)))
             if spent > 10:
                 break
-        self.note({"ms": 1e3 * self.least, f"{name} ms": 1e3 * least})
+        self.note({"ms": 1e3 * self.least, f"{name} ms": 1e3 * least / share})
         for key, value in list(self.benchmark.extra_info.items()):
             if key.endswith(" ms"):
                 self.note({f"× {key.removesuffix(' ms')}": value / (1e3 * self.least)})

@@ -8,6 +8,7 @@ from benchmarks import datasets, peers
 from benchmarks.conftest import seconds
 from benchmarks.test_scale import memory_noted
 from softvq import BinaryCodebook, FloatCodebook
+from softvq.interop import index_rows
 
 
 def queries(rows, count):
@@ -27,6 +28,7 @@ def books(request, data_dir):
 
 
 def test_range_search(race, data_dir):
+    """The target is 3.5×, and 2.5× on AVX2."""
     rows = datasets.bits("orb", data_dir)[0]
     book, index, X = (
         BinaryCodebook(rows, packed=True),
@@ -39,6 +41,18 @@ def test_range_search(race, data_dir):
     race.note({"matches": len(distances)})
     assert np.array_equal(lims, theirs[0])
     assert np.array_equal(np.sort(distances), np.sort(theirs[1]))
+
+
+def test_cosine_range_search(race, data_dir):
+    """The target is 3×, and 2× on AVX2. faiss's float32 may put a close call on the other side."""
+    rows = datasets.reals("minilm", data_dir)[0]
+    book, X = FloatCodebook(rows, metric="cosine"), queries(rows, 5000)
+    index, units = faiss.IndexFlatIP(rows.shape[1]), index_rows(book, X)
+    index.add(index_rows(book, rows))
+    lims = race.ours(lambda: book.range_search(X, 0.2), 2)[0]
+    theirs = race.against("faiss", lambda: index.range_search(units, 0.8))[0]
+    race.note({"matches": lims[-1]})
+    assert np.abs(np.diff(lims) - np.diff(theirs.astype(int))).sum() <= 2
 
 
 def test_jaccard_range_search(race, data_dir):
