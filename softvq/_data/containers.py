@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from softvq._data import vector_columns
+from softvq._data import arrow, vector_columns
 
 
 class NotNumbersError(ValueError, TypeError):
@@ -86,6 +86,7 @@ def _unwrap(X: Any, name: str) -> Contents:
     if hasattr(X, "tocsr"):
         return Contents(X, sparse=True)
     if _library(X) == "pyarrow" and hasattr(X, "column_names"):
+        X = X.drop_columns([n for n in arrow.index_names(X.schema) if n in X.column_names])
         return _from_columns(X.column_names, X.columns, name)
     if _library(X) == "pyarrow" and hasattr(X, "null_count"):
         return _from_arrow(X, name)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from softvq._data import arrow
 from softvq._utils.limits import check_width
 
 NULL = -1  # the length of a row that has no vector
@@ -86,34 +87,28 @@ def from_arrow(column: Any, name: str) -> tuple[np.ndarray, bool]:
 
     A null number becomes NaN or None. A single chunk without nulls is not copied.
     """
-    arrow = sys.modules["pyarrow"]
-    chunks = [_plain(chunk) for chunk in getattr(column, "chunks", [column]) if len(chunk)]
+    pyarrow = sys.modules["pyarrow"]
+    chunks = [arrow.plain(chunk) for chunk in getattr(column, "chunks", [column]) if len(chunk)]
     if not chunks:
         return np.empty(0), False
     kind = chunks[0].type
-    is_binary = "binary" in str(kind).partition("<")[0]
-    if is_binary:
-        chunks = [chunk.cast(arrow.large_binary()) for chunk in chunks]
+    if arrow.is_binary(kind):
+        chunks = [chunk.cast(pyarrow.large_binary()) for chunk in chunks]
         lengths = [np.where(_nulls(chunk), NULL, np.diff(_offsets(chunk))) for chunk in chunks]
+        width = common_length(np.concatenate(lengths), name)
         parts = [
             np.frombuffer(chunk.buffers()[2], np.uint8)[slice(*_offsets(chunk)[[0, -1]])]
             for chunk in chunks
         ]
-    elif hasattr(chunks[0], "value_lengths"):
-        lengths = [chunk.value_lengths().fill_null(NULL).to_numpy() for chunk in chunks]
-        parts = [chunk.flatten().to_numpy(zero_copy_only=False) for chunk in chunks]
-    else:
-        return _joined([chunk.to_numpy(zero_copy_only=False) for chunk in chunks]), False
-    width = common_length(np.concatenate(lengths), name)
-    if is_binary:
         return _byte_rows(_joined(parts), len(column), width, name), True
-    return _joined(parts).reshape(len(column), width), False
-
-
-def _plain(chunk: Any) -> Any:
-    """An Arrow array without an extension type or a dictionary around its values."""
-    chunk = getattr(chunk, "storage", chunk)
-    return chunk.dictionary_decode() if hasattr(chunk, "dictionary_decode") else chunk
+    if arrow.is_list(kind):
+        lengths = [chunk.value_lengths().fill_null(NULL).to_numpy() for chunk in chunks]
+        width = common_length(np.concatenate(lengths), name)
+        parts = [chunk.flatten().to_numpy(zero_copy_only=False) for chunk in chunks]
+        return _joined(parts).reshape(len(column), width), False
+    if pyarrow.types.is_nested(kind):
+        raise ValueError(f"{name} must hold numbers, or lists of them, but its type is {kind}")
+    return _joined([chunk.to_numpy(zero_copy_only=False) for chunk in chunks]), False
 
 
 def _nulls(chunk: Any) -> np.ndarray:
