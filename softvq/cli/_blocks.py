@@ -12,16 +12,17 @@ from numpy.typing import NDArray
 
 from softvq import images
 from softvq.cli._dataset import Dataset, Template, has_bits
+from softvq.cli._recipe import Recipe
 from softvq.cli._report import Figures
 from softvq.cli.formats.codes import Codes
 
 BlockShape = tuple[int, int]  # height and width
 
 
-def block_of(template: Template, asked: BlockShape | None) -> BlockShape:
+def block_of(template: Dataset, asked: BlockShape | None = None) -> BlockShape:
     """The template's blocks: as it was trained, or else as asked, or else square."""
     side = math.isqrt(template.dim)
-    height, width = template.recipe.get("block") or asked or (side, side)
+    height, width = template.recipe.block or asked or (side, side)
     if asked and asked != (height, width):
         raise ValueError(f"the codebook is for {width}x{height} blocks; leave --block out")
     if height * width != template.dim:
@@ -38,14 +39,14 @@ def cut(
 ) -> Dataset:
     """The picture's blocks as rows."""
     block = block_of(template, block) if template else block or (4, 4)
-    trained = template.recipe if template else {}
+    trained = template.recipe if template else Recipe()
     taken_as = "numbers" if template and not template.bits else taken_as
-    depth = trained.get("depth", 8 * picture.itemsize)
-    if picture.dtype == bool and (btc or taken_as == "numbers" or trained.get("way") == "btc"):
+    depth = trained.depth or 8 * picture.itemsize
+    if picture.dtype == bool and (btc or taken_as == "numbers" or trained.way == "btc"):
         picture = picture * np.array(2**depth - 1, f"u{depth // 8}")
     if picture.dtype == bool:
         way = "bilevel"
-    elif trained.get("way") == "bilevel" and not btc:
+    elif trained.way == "bilevel" and not btc:
         raise ValueError("it is grey and the codebook is for bilevel pictures; add --btc")
     else:
         way = "btc" if btc or taken_as == "bits" else "grey"
@@ -57,21 +58,21 @@ def cut(
         rows.astype(np.float32) if way == "grey" else rows,
         bits=way != "grey",
         picture=picture,
-        recipe={"way": way, "block": list(block), "depth": 8 * picture.itemsize},
+        recipe=Recipe(way=way, block=block, depth=8 * picture.itemsize),
         notes={"picture": f"{_size(picture.shape)} {kind}, in {_size(block)} blocks"},
     )
 
 
 def code(data: Dataset, book: Any, labels: NDArray[Any]) -> tuple[Codes, NDArray[Any], Figures]:
     """A picture's codes, the picture that they decode to, and its cost and error."""
-    before, block = data.picture, tuple(data.recipe["block"])
+    before, block, depth = data.picture, block_of(data), data.recipe.depth or 8
     assert before is not None
     codes = Codes(labels, shape=np.array(before.shape))
-    if data.recipe["way"] == "btc":
+    if data.recipe.way == "btc":
         # Levels that are fitted to the quantized planes cost no more, and err less.
         codes.levels = np.array(images.btc(before, block, book.bits[labels])[1:])
-    after = paint(codes, book, block, data.recipe["depth"])
-    figures = cost(codes, book, data.recipe["depth"])
+    after = paint(codes, book, block, depth)
+    figures = cost(codes, book, depth)
     if before.dtype == bool:
         return codes, after, figures | {"pixel_error_rate": np.mean(before != after)}
     mse = np.mean(np.square(before.astype(np.float64) - after))

@@ -1,6 +1,5 @@
 """The vectors of a file as the estimators take them, and what further files must match."""
 
-import re
 from argparse import Namespace
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,44 +13,26 @@ from softvq._methods.catalogue import METHODS
 from softvq._metrics.base import Metric
 from softvq._metrics.catalogue import BIT_METRICS, REAL_METRICS
 from softvq._utils.extras import require
+from softvq.cli._recipe import Recipe
 from softvq.cli._report import Figures
 from softvq.cli.formats import TABLES
 
 
 @dataclass
 class Dataset:
-    """Rows to quantize, and what else their file held.
+    """Rows to quantize, and what else their file held."""
 
-    Attributes
-    ----------
-    rows : ndarray or Spool
-    bits : bool
-        False for numbers.
-    packing : dict
-        For packed rows, the arguments `packed`, `n_bits` and `bitorder`.
-    names : list of str or None
-        Of the columns of `rows`.
-    beside : dict
-        The columns that are not data, as typed.
-    identifiers : list of str
-        Those of `beside` that may name the rows.
-    picture : ndarray or None
-        The picture whose blocks the rows are.
-    recipe : dict
-        What `encode` and `decode` must know about the file; it is the codebook's metadata.
-    notes : dict
-        Figures for the summary.
-    """
-
-    rows: Any
-    bits: bool
-    packing: dict[str, Any] = field(default_factory=dict)
-    names: list[str] | None = None
-    beside: dict[str, Any] = field(default_factory=dict)
-    identifiers: list[str] = field(default_factory=list)
-    picture: NDArray[Any] | None = None
-    recipe: dict[str, Any] = field(default_factory=dict)
-    notes: Figures = field(default_factory=dict)
+    rows: Any  # An array or a Spool.
+    bits: bool  # False for numbers.
+    packing: dict[str, Any] = field(default_factory=dict)  # `packed`, `n_bits` and `bitorder`.
+    names: list[str] | None = None  # Of the columns of `rows`.
+    beside: dict[str, Any] = field(default_factory=dict)  # The columns that are not data, as typed.
+    identifiers: list[str] = field(default_factory=list)  # Those of `beside` that may name rows.
+    picture: NDArray[Any] | None = None  # The picture whose blocks the rows are.
+    recipe: Recipe = field(default_factory=Recipe)
+    notes: Figures = field(default_factory=dict)  # Figures for the summary.
+    path: Path = Path()
+    first_row: int = 0  # The number of the file's rows that came in earlier batches.
 
     @property
     def dim(self) -> int:
@@ -61,6 +42,11 @@ class Dataset:
         room, n_bits = 8 * self.rows[0].nbytes, self.packing["n_bits"] or 0
         return n_bits if room - 8 * self.rows.dtype.itemsize < n_bits <= room else room
 
+    def describe(self, rows: NDArray[np.intp], state: str) -> str:
+        """A sentence that says of these rows, counted from 1 in their file, that they are so."""
+        more = f", like {len(rows) - 1:,} more" if len(rows) > 1 else ""
+        return f"{self.path}: row {self.first_row + rows[0] + 1} is {state}{more}"
+
     def empty_rows(self) -> NDArray[np.intp]:
         """The rows of bits that are all gaps, which are as near to one codevector as to any."""
         if not self.bits or self.rows.dtype.kind != "f":
@@ -68,12 +54,12 @@ class Dataset:
         suspects = np.flatnonzero(np.isnan(self.rows[:, 0]))
         return suspects[np.isnan(self.rows[suspects]).all(axis=1)]
 
-    def check_directions(self, path: Path, rows_before: int) -> None:
+    def check_directions(self) -> None:
         """Stop at a table's row of zeros, which has no cosine. The library would count from 0."""
-        if self.recipe["format"] in TABLES and not (directed := self.rows.any(axis=1)).all():
+        if self.recipe.format in TABLES and len(zeros := np.flatnonzero(~self.rows.any(axis=1))):
             raise ValueError(
-                f"{path}: row {rows_before + directed.argmin() + 1} is all zeros, so it has no "
-                "cosine; remove it, or train without --metric cosine"
+                f"{self.describe(zeros, 'all zeros')}, so it has no cosine; remove it, or train "
+                "without --metric cosine"
             )
 
     def figures(self) -> Figures:
@@ -92,7 +78,7 @@ class Dataset:
 
     def bit_options(self, args: Namespace) -> dict[str, Any]:
         """The arguments that tell the library how these bits are laid out."""
-        return self.packing or {"missing": "ignore" if allows_gaps(args, None) else "error"}
+        return self.packing or {"missing": args.missing}
 
     def fit(self, args: Namespace, n_clusters: int, centroids: str | None, **settings: Any) -> Any:
         """An estimator fitted with the options of `add_design` and these settings."""
@@ -109,81 +95,58 @@ class Dataset:
         return self.estimator()(n_clusters, **settings).fit(rows)
 
 
-@dataclass(frozen=True)
-class Template:
-    """What a file must match: a codebook, or the first of several training files.
+@dataclass
+class Template(Dataset):
+    """One row of what a file must match: a codebook, or the first of several training files."""
 
-    Attributes
-    ----------
-    owner : str
-        What messages call it.
-    bits, dim, names, recipe
-        As in `Dataset`.
-    word : dtype or None
-        Of packed rows.
-    bitorder : str
-    allows_gaps : bool
-    is_codebook : bool
-    """
+    is_codebook: bool = False
+    allows_gaps: bool = False
+    bitorder: str = "big"
 
-    owner: str
-    bits: bool
-    dim: int
-    names: list[str] | None
-    recipe: dict[str, Any]
-    word: np.dtype[Any] | None
-    bitorder: str
-    allows_gaps: bool
-    is_codebook: bool
+    @classmethod
+    def of_codebook(cls, book: Any) -> Self:
+        bits, recipe = has_bits(book), Recipe.of(book)
+        return cls(
+            book.decode([0]),
+            bits,
+            packing={"n_bits": book.dim} if bits and book.packed else {},
+            names=list(book.feature_names or recipe.columns or ()) or None,
+            recipe=recipe,
+            is_codebook=True,
+            allows_gaps=book.missing == "ignore" if bits else recipe.fill is not None,
+            bitorder=book.bitorder if bits else "big",
+        )
+
+    @classmethod
+    def of_dataset(cls, data: Dataset, args: Namespace) -> Self:
+        return cls(
+            data.rows[:1].copy(),
+            data.bits,
+            data.packing,
+            data.names,
+            recipe=data.recipe,
+            path=data.path,
+            allows_gaps=args.missing == "ignore",
+            bitorder=data.packing.get("bitorder", "big"),
+        )
+
+    @property
+    def owner(self) -> str:
+        """What messages call it."""
+        return "the codebook" if self.is_codebook else f"the start of {self.path}"
 
     @property
     def table_columns(self) -> list[str]:
         """The columns of data in its table: one of vectors, or one for each component."""
-        return [self.recipe["vector"]] if "vector" in self.recipe else self.names or []
+        return [self.recipe.vector] if self.recipe.vector else self.names or []
 
     def fits(self, rows: NDArray[Any], word_bytes: int = 1) -> bool:
         """Whether its bits, packed into words of this size, would be as wide as these rows."""
         return -(-self.dim // (8 * word_bytes)) == rows.shape[1]
 
-    @classmethod
-    def of_codebook(cls, book: Any) -> Self:
-        bits, recipe = has_bits(book), book.metadata
-        return cls(
-            owner="the codebook",
-            bits=bits,
-            dim=book.dim,
-            names=list(book.feature_names or recipe.get("columns") or ()) or None,
-            recipe=recipe,
-            word=book.decode([0]).dtype if bits and book.packed else None,
-            bitorder=book.bitorder if bits else "big",
-            allows_gaps=book.missing == "ignore" if bits else "fill" in recipe,
-            is_codebook=True,
-        )
-
-    @classmethod
-    def of_dataset(cls, data: Dataset, owner: str, args: Namespace) -> Self:
-        return cls(
-            owner=owner,
-            bits=data.bits,
-            dim=data.dim,
-            names=data.names,
-            recipe=data.recipe,
-            word=data.rows.dtype if data.packing else None,
-            bitorder=data.packing.get("bitorder", "big"),
-            allows_gaps=allows_gaps(args, None),
-            is_codebook=False,
-        )
-
 
 def has_bits(book: Any) -> bool:
     return isinstance(book, softvq.BinaryCodebook)
-
-
-def allows_gaps(args: Namespace, template: Template | None) -> bool:
-    """As --missing says; else if --na names a gap, or the codebook was trained with gaps."""
-    if args.missing:
-        return args.missing == "ignore"
-    return bool(args.na) or (template is not None and template.allows_gaps)
 
 
 def packing_of(args: Namespace, template: Template | None) -> dict[str, Any]:
@@ -195,6 +158,12 @@ def packing_of(args: Namespace, template: Template | None) -> dict[str, Any]:
     }
 
 
-def vector_name(name: str) -> str:
-    """The column of vectors that a component such as "emb[3]" belongs to."""
-    return re.sub(r"\[[0-9]+\]$", "", name)
+def from_hex(
+    packed: NDArray[np.uint8], n_bits: int, args: Namespace, template: Template | None
+) -> Dataset:
+    """The bytes of hex that spells `n_bits`."""
+    packing = packing_of(args, template)
+    # Bytes do not show where padding begins, but a template of as many bytes does.
+    if not args.n_bits and not (template and template.fits(packed) and n_bits % 8 == 0):
+        packing["n_bits"] = n_bits
+    return Dataset(packed, True, packing, recipe=Recipe(n_bits=args.n_bits))

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from softvq.cli import _selection
-from softvq.cli._dataset import Dataset, Template, allows_gaps, packing_of
+from softvq.cli._dataset import Dataset, Template, from_hex
 from softvq.cli._matching import match_data
+from softvq.cli._recipe import Recipe
 from softvq.cli._transposing import is_transposed_like, transposed
 from softvq.cli._values import (
     Grid,
@@ -18,9 +19,9 @@ from softvq.cli._values import (
     is_bytes,
 )
 from softvq.cli.formats.cells import DASHES
-from softvq.cli.formats.columns import Column, is_text, matches, plain_texts, read_values
+from softvq.cli.formats.columns import Column, among, holds_any, is_text, plain_texts, read_values
 from softvq.cli.formats.tables import Table, listing
-from softvq.cli.formats.vectors import PACKED_KINDS, vector_width
+from softvq.cli.formats.vectors import PACKED_KINDS
 
 
 def from_table(table: Table, args: Namespace, template: Template | None) -> Dataset:
@@ -47,27 +48,29 @@ def from_table(table: Table, args: Namespace, template: Template | None) -> Data
     data.beside = {column.name: column.cells for column in others}
     data.identifiers = [column.name for column in filled if column not in numbers]
     data.notes |= {"other_columns": list(data.beside), "header": table.has_header}
-    data.recipe |= {
-        "header": table.has_header,
-        "width": len(table.columns),
-        "other_columns": [column.name for column in filled],
-        "dash_is_zero": dash_is_zero,
-        **({"columns": data.names} if data.packing else {}),  # else they are the feature names
-    }
-    return transposed(data, template, args.keep_totals) if transpose else data
+    data.recipe = replace(
+        data.recipe,
+        header=table.has_header,
+        width=len(table.columns),
+        other_columns=[column.name for column in filled],
+        dash_is_zero=dash_is_zero,
+        columns=data.names if data.packing else None,
+    )
+    return transposed(data, template, table.file.keep_lines) if transpose else data
 
 
 def _read_dashes(table: Table, template: Template | None) -> bool:
     """Read dashes as 0 in a table of bits that has no other 0, and say whether it is one."""
-    if template and template.allows_gaps and not template.recipe.get("dash_is_zero"):
+    if template and template.allows_gaps and not template.recipe.dash_is_zero:
         return False
     numeric = [c for c in table.columns if c.values is not None]
-    bits = [c for c in numeric if not len(c.non_bits())]
+    bits = [c for c in numeric if c.is_bits()]
     if 2 * len(bits) <= len(numeric) or not all(is_text(c.cells) for c in bits):
         return False
     dashed = []
     for column in bits:
-        dashes = matches(plain_texts(column.cells), f"^({'|'.join(DASHES)})$")
+        has_dashes = holds_any(column.cells, "".join(DASHES))
+        dashes = among(plain_texts(column.cells), DASHES) if has_dashes else np.False_
         if ((column.values == 0) & ~dashes).any():
             return False
         dashed += [column] * bool(dashes.any())
@@ -80,9 +83,9 @@ def _vector_kind(columns: list[Column], args: Namespace, template: Template | No
     if len(columns) > 1:
         return None
     kind = _selection.vector_kind_of(columns[0], args)
-    if template and template.recipe.get("vector") == columns[0].name:
+    if template and template.recipe.vector == columns[0].name:
         # A few rows may not show their kind: hex can lack letters, and bytes can spell text.
-        before = template.recipe["vector_kind"]
+        before = template.recipe.vector_kind
         if (kind is None and before != "list") or (
             before == "hex" and kind in ("bit string", "word")
         ):
@@ -93,26 +96,49 @@ def _vector_kind(columns: list[Column], args: Namespace, template: Template | No
 def _from_vectors(
     table: Table, column: Column, kind: str, args: Namespace, template: Template | None
 ) -> Dataset:
-    values = table.vectors(column, kind)
-    names = [f"{column.name}[{j}]" for j in range(values.shape[1])]
-    if kind == "hex":
-        packing = packing_of(args, template)
-        if not args.n_bits and not (template and template.fits(values)):
-            packing["n_bits"] = vector_width(column, kind)
-        data = Dataset(values, True, packing)
-    else:
-        grid = Grid(
-            values,
-            place=lambda row, _: table.place(row, column),
-            typed=lambda row, j: str(values[row, j]),
-            may_be_packed=kind in PACKED_KINDS or (values.dtype.kind in "iu" and is_bytes(values)),
-            other_data=", or name other data with --columns",
+    known = template.recipe if template else Recipe()
+    values, n_bits = table.vectors(column, kind, args.n_bits or known.n_bits)
+    dtype = (args.dtype or known.dtype) if kind in ("bytes", "hex") else None
+    if dtype:
+        values = table.file.recode(_as_numbers(values, dtype, column))
+    elif kind == "bytes" and not _says_what_bytes_are(values, args, template):
+        raise ValueError(
+            f"column {column.name!r} holds {values.shape[1]} bytes a row; add --dtype float32, or "
+            "whichever type they have, if they are numbers, or --packed if they are bits"
         )
-        data = (interpret_unpacked if kind == "bit string" else interpret)(grid, args, template)
-    data.names = [column.name] if kind in ("hex", "word") else names
-    data.recipe |= {"vector": column.name, "vector_kind": kind}
+    is_hex = kind == "hex" and not dtype
+    grid = Grid(
+        values,
+        place=lambda row, _: table.place(row, column),
+        typed=lambda row, j: str(values[row, j]),
+        may_be_packed=not dtype and (kind in PACKED_KINDS or is_bytes(values)),
+    )
+    if is_hex:
+        data = from_hex(values, n_bits, args, template)
+    else:
+        data = (interpret_unpacked if kind == "bit string" or dtype else interpret)(
+            grid, args, template
+        )
+    components = [f"{column.name}[{j}]" for j in range(values.shape[1])]
+    data.names = [column.name] if is_hex or kind == "word" else components
+    data.recipe = replace(data.recipe, vector=column.name, vector_kind=kind, dtype=dtype)
     data.notes["columns"] = [column.name]
     return data
+
+
+def _says_what_bytes_are(values: Any, args: Namespace, template: Template | None) -> bool:
+    """Whether bytes are known to be packed bits, or one number each."""
+    if template:
+        return template.bits or template.dim == values.shape[1]
+    return args.packed or args.said_numbers
+
+
+def _as_numbers(rows: Any, dtype: str, column: Column) -> Any:
+    """Rows of bytes as the little-endian numbers that they store."""
+    stored = np.dtype(dtype).newbyteorder("<")
+    if rows.shape[1] % stored.itemsize:
+        raise ValueError(f"column {column.name!r} holds {rows.shape[1]} bytes a row, not {dtype}s")
+    return np.require(rows.view(stored), requirements="A")
 
 
 def _from_values(
@@ -130,7 +156,7 @@ def _from_values(
     asked = {c.position for c in _selection.named(table, args.columns + args.use)}
     parts: list[Any]
     if words:
-        parts = [table.vectors(column, "word")[:, 0].view(np.uint64) for column in columns]
+        parts = [table.vectors(column, "word")[0][:, 0].view(np.uint64) for column in columns]
     else:
         vectors = [column for column, kind in kinds.items() if kind != "word"]
         columns = [part for c in columns for part in (table.components(c) if c in vectors else [c])]
@@ -141,7 +167,7 @@ def _from_values(
         return "" if cell is None else str(cell)
 
     grid = Grid(
-        np.stack(parts, axis=1),
+        np.stack(parts).T,  # Whole columns are far quicker to copy than rows are to gather.
         place=lambda row, j: table.place(row, columns[j]),
         typed=typed,
         only=lambda kept: _selection.only(table, [columns[j] for j in kept]),
@@ -152,7 +178,8 @@ def _from_values(
         check_not_rounded_hashes(grid)
     data = interpret(grid, args, template)
     if data.bits and not data.packing:
-        data.rows = data.rows.astype(np.float32 if allows_gaps(args, template) else np.uint8)
+        has_gaps = args.missing == "ignore" or len(data.empty_rows())
+        data.rows = data.rows.astype(np.float32 if has_gaps else np.uint8, copy=False)
     elif not data.bits and all(column.cells.type != "float" for column in columns):
         data.rows = data.rows.astype(np.float64, copy=False)
     data.names = [column.name for column in columns]

@@ -1,20 +1,23 @@
 """From input files to Datasets; with a codebook, to ones that it can encode."""
 
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 import softvq
 from softvq.cli._blocks import cut
-from softvq.cli._dataset import Dataset, Template, packing_of
-from softvq.cli._options import reading
+from softvq.cli._dataset import Dataset, Template, from_hex
+from softvq.cli._options import input_files, naming_errors
 from softvq.cli._values import Grid, interpret
-from softvq.cli.formats import TABLES, format_by_name
-from softvq.cli.formats.codes import read_array
+from softvq.cli.formats import HEXES, TABLES
+from softvq.cli.formats.arrays import BENCHMARK_DTYPES, read_arrays
+from softvq.cli.formats.folders import files_in
 from softvq.cli.formats.hexes import read_hexes
 from softvq.cli.formats.input_file import InputFile
 from softvq.cli.formats.pictures import read_picture
@@ -25,95 +28,77 @@ def read_book(path: Path) -> Any:
     return book.as_codebook() if isinstance(book, softvq.VocabularyTree) else book
 
 
-def list_files(paths: Sequence[Path]) -> list[Path]:
-    """The paths, with each folder replaced by the Parquet files in and below it."""
-    files = []
-    for path in paths:
-        if not path.is_dir():
-            files.append(path)
-            continue
-        found = [
-            file
-            for file in sorted(path.rglob("*"))
-            if format_by_name(file) == "parquet"
-            and file.is_file()
-            # Spark and others keep their logs and unfinished files under such names.
-            and not any(part[0] in "._" for part in file.relative_to(path).parts)
-        ]
-        if not found:
-            raise ValueError(f"{path} is not a regular file, nor a folder with Parquet files")
-        files += found
-    return files
+def list_files(args: Namespace) -> list[InputFile]:
+    """The files of DATA, with each folder replaced by those in and below it."""
+    found: list[tuple[Path, dict[str, str | None] | None]] = []
+    for path in args.data:
+        found += files_in(path) if path.is_dir() else [(path, None)]
+    return input_files(found, args)
 
 
 def read_parts(
-    files: Sequence[Path], args: Namespace, template: Template | None = None
-) -> Iterator[tuple[Path, int, Dataset]]:
-    """Each file's rows, a large Parquet file's in batches; all match the template, or the first.
-
-    With each part come its file and the number of that file's rows before it.
-    """
-    for path in files:
-        with reading(path, args) as file:
-            if template:
-                marks = {key: tuple(template.recipe.get(key, ())) for key in ("na", "zero")}
-                file = replace(file, na=file.na or marks["na"], zero=file.zero or marks["zero"])
-            kind = file.find_format()
-            _check_options(kind, args)
-            for batch in _batches(file, kind, args, template, several=len(files) > 1):
-                data = _read(file, kind, batch, args, template)
-                data.recipe |= {"format": kind, "na": file.na, "zero": file.zero}
+    files: Sequence[InputFile], args: Namespace, template: Template | None = None
+) -> Iterator[Dataset]:
+    """Each file's rows, a large file's in batches; all match the template, or else the first."""
+    kinds = []
+    for file in files:  # A stray file of a large folder shows now, and not after hours.
+        with naming_errors(file.path):
+            kinds.append(file.find_format())
+    for file, kind in zip(files, kinds, strict=True):
+        if template:
+            na, zero = tuple(template.recipe.na), tuple(template.recipe.zero)
+            file = replace(file, na=file.na or na, zero=file.zero or zero)
+        with naming_errors(file.path):
+            n_read = 0
+            _check_options(file, kind, args)
+            for read in _readers(file, kind, args, template):
+                data = read(template)
+                data.path, data.first_row, n_read = file.path, n_read, n_read + len(data.rows)
+                data.recipe = replace(data.recipe, format=kind, na=file.na, zero=file.zero)
                 _check_kind(data, args, template)
                 if template:
                     _check_match(data, args, template)
-                template = template or Template.of_dataset(data, f"the start of {path}", args)
-                yield path, batch.first_row if batch else 0, data
+                template = template or Template.of_dataset(data, args)
+                yield data
 
 
-def _check_options(kind: str, args: Namespace) -> None:
+def _readers(
+    file: InputFile, kind: str, args: Namespace, template: Template | None
+) -> Iterator[Callable[[Template | None], Dataset]]:
+    """For each batch of the file, the function that makes a Dataset of it, given the template."""
+    whole = args.transpose or bool(template and template.recipe.transposed)
+    if kind == "picture":
+        yield partial(cut, read_picture(file.path), args.block, args.btc, args.taken_as)
+    elif kind in HEXES:
+        yield partial(_from_hexes, file, kind == "fps", args)
+    elif kind in TABLES:
+        # Imported here because arrays and hashes need no extra.
+        from softvq.cli._from_table import from_table
+        from softvq.cli.formats.tables import read_batches
+
+        names = template.table_columns if template and template.recipe.header else []
+        yield from (partial(from_table, table, args) for table in read_batches(file, names, whole))
+    else:
+        for first_row, array in read_arrays(file, kind, whole):
+            yield partial(_from_array, array, first_row, file, kind, args)
+
+
+def _check_options(file: InputFile, kind: str, args: Namespace) -> None:
     if kind != "picture" and (args.block or args.btc):
         raise ValueError("--block and --btc apply to pictures only")
     if kind not in TABLES and args.columns:
         raise ValueError("--columns applies to tables only")
-    if args.transpose and (args.packed or kind not in ("npy", *TABLES)):
+    if kind not in TABLES + HEXES and file.drop_lines:
+        raise ValueError("--drop-lines applies to tables and text only")
+    if args.transpose and (args.packed or kind in ("picture", *HEXES)):
         raise ValueError("--transpose applies to tables and arrays that are not packed")
-
-
-def _batches(
-    file: InputFile, kind: str, args: Namespace, template: Template | None, several: bool
-) -> Iterator[Any]:
-    """The file's tables, or one None if it is not a table."""
-    if kind not in TABLES:
-        return iter([None])
-    # Imported here because arrays and hashes need no extra.
-    from softvq.cli.formats.parquet import is_empty_parquet
-    from softvq.cli.formats.tables import read_batches
-
-    if several and kind == "parquet" and is_empty_parquet(file.path):
-        return iter([])
-    recipe = template.recipe if template else {}
-    names = template.table_columns if template and recipe.get("header", True) else []
-    whole = args.transpose or recipe.get("transposed", False)
-    return read_batches(file, names, whole)
-
-
-def _read(
-    file: InputFile, kind: str, table: Any, args: Namespace, template: Template | None
-) -> Dataset:
-    if kind == "picture":
-        return cut(read_picture(file.path), args.block, args.btc, args.taken_as, template)
-    if kind == "npy":
-        return _from_array(file, args, template)
-    if kind not in TABLES:
-        return _from_hexes(file, kind == "fps", args, template)
-    from softvq.cli._from_table import from_table
-
-    return from_table(table, args, template)
 
 
 def _check_kind(data: Dataset, args: Namespace, template: Template | None) -> None:
     if (args.n_bits or args.bitorder) and not (data.packing or template):
         raise ValueError("--n-bits and --bitorder go with --packed")
+    if args.dtype and not data.recipe.dtype:
+        raise ValueError("--dtype applies only to a table's column of bytes or hex")
     if data.bits and args.taken_as == "numbers":
         raise ValueError("it holds bits, where the method or the codebook needs numbers")
 
@@ -121,19 +106,19 @@ def _check_kind(data: Dataset, args: Namespace, template: Template | None) -> No
 def _check_match(data: Dataset, args: Namespace, template: Template) -> None:
     owner, theirs, ours = template.owner, template.recipe, data.recipe
     if data.dim != template.dim:
-        turn = "; if its columns are the vectors, add --transpose" * bool(theirs.get("transposed"))
+        turn = "; if its columns are the vectors, add --transpose" * theirs.transposed
         raise ValueError(f"its rows have {data.dim:,} components, {owner}'s {template.dim:,}{turn}")
     if template.bits and not data.bits:
         raise ValueError(f"it holds numbers where {owner} holds only bits; add --as numbers")
-    if theirs.get("type") and ours.get("type") and theirs["type"] != ours["type"]:
+    if theirs.type and ours.type and theirs.type != ours.type:
         raise ValueError(
-            f"its fingerprints are of type {ours['type']!r} and {owner}'s of type "
-            f"{theirs['type']!r}; make them in the same way"
+            f"its fingerprints are of type {ours.type!r} and {owner}'s of type "
+            f"{theirs.type!r}; make them in the same way"
         )
-    if not data.packing or template.word is None:
+    if not (data.packing and template.packing):
         return
     order = data.packing["bitorder"]
-    if theirs.get("format") == "fps" and ours["format"] != "fps":
+    if theirs.format == "fps" and ours.format != "fps":
         if not args.bitorder:
             raise ValueError(
                 f"{owner} is from an FPS file, and these packed rows do not give their bit order; "
@@ -148,34 +133,43 @@ def _check_match(data: Dataset, args: Namespace, template: Template) -> None:
 
 
 def _from_hexes(file: InputFile, fps: bool, args: Namespace, template: Template | None) -> Dataset:
-    hexes = read_hexes(file.lines(), fps, file.skip)
-    packing = packing_of(args, template) | ({"bitorder": "little"} if fps else {})
-    # Bytes do not show where padding begins, but a template of as many bytes does.
-    same_bytes = template is not None and template.fits(hexes.packed)
-    if not args.n_bits and (not same_bytes or hexes.n_bits % 8):
-        packing["n_bits"] = hexes.n_bits
-    beside = {"id": hexes.ids} if hexes.ids else {}
-    recipe = {"type": hexes.type} if hexes.type else {}
-    return Dataset(hexes.packed, True, packing, None, beside, list(beside), recipe=recipe)
+    hexes = read_hexes(file, fps, args.n_bits or (template.recipe.n_bits if template else None))
+    data = from_hex(hexes.packed, hexes.n_bits, args, template)
+    data.packing |= {"bitorder": "little"} if fps else {}
+    data.recipe.type = hexes.type
+    if hexes.ids:
+        data.beside, data.identifiers = {"id": hexes.ids}, ["id"]
+    return data
 
 
-def _from_array(file: InputFile, args: Namespace, template: Template | None) -> Dataset:
-    stored = read_array(file.path)
-    if stored.ndim not in (1, 2) or not stored.size or stored.dtype.kind not in "biuf":
-        raise ValueError(
-            f"it must hold numbers, one vector a row, not {stored.dtype} of shape {stored.shape}"
-        )
+def _from_array(
+    stored: NDArray[Any],
+    first_row: int,
+    file: InputFile,
+    kind: str,
+    args: Namespace,
+    template: Template | None,
+) -> Dataset:
+    # A flat array is one vector where vectors are expected, unless it holds hashes, one a word.
+    is_packed = args.packed or bool(template and template.packing)
+    are_words = stored.dtype == np.uint64 or (
+        is_packed and stored.dtype.itemsize > 1 and stored.dtype.kind in "iu"
+    )
+    expects_vectors = template.rows.size > 1 if template else file.among_others
+    if stored.ndim == 1 and expects_vectors and not (are_words or args.transpose):
+        stored = stored[None]
     values = stored.reshape(len(stored), -1)
     values = values if args.packed else file.recode(values)
+    says_numbers = kind in BENCHMARK_DTYPES
     grid = Grid(
         values,
-        place=lambda row, column: f"row {row}, column {column} (from 0)",
+        place=lambda row, column: f"row {first_row + row}, column {column} (from 0)",
         typed=lambda row, column: str(values[row, column]),
-        may_be_packed=values.dtype in (np.uint8, np.int8, np.uint64),
+        may_be_packed=values.dtype in (np.uint8, np.int8, np.uint64) and not says_numbers,
     )
     data = interpret(grid, args, template)
     if args.transpose:
-        data.rows, data.recipe["transposed"] = data.rows.T, True
+        data.rows, data.recipe.transposed = data.rows.T, True
     elif stored.ndim == 1 and not data.bits:
         data.rows = data.rows[:, 0]
     return data

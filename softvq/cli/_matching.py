@@ -17,8 +17,8 @@ def match_data(table: Table, roles: Roles, args: Namespace, template: Template) 
     offered = [c for c in named(table, args.columns) or table.columns if c not in aside]
     by_name = {c.name.lower(): c for c in offered} | {c.name: c for c in offered}
     # Without headers, names such as column2 match only if the tables are equally wide.
-    had_header = recipe.get("header", True)
-    if table.has_header or (not had_header and recipe["width"] == len(table.columns)):
+    had_header = recipe.header
+    if table.has_header or (not had_header and recipe.width == len(table.columns)):
         for names in (template.table_columns, wanted):
             found = [by_name.get(name) or by_name.get(name.lower()) for name in names]
             if all(found):
@@ -27,7 +27,7 @@ def match_data(table: Table, roles: Roles, args: Namespace, template: Template) 
                     _check_no_more_data(roles, columns, template)
                 return columns
     # A codebook's one vector may go by another name, and --columns gives the order outright.
-    is_named_otherwise = args.columns or ("vector" in recipe and any(map(kind_of, offered)))
+    is_named_otherwise = args.columns or (recipe.vector and any(map(kind_of, offered)))
     if had_header and table.has_header and not (template.is_codebook and is_named_otherwise):
         absent = [repr(name) for name in template.table_columns if name.lower() not in by_name]
         more = f" and {len(absent) - 8} more" if absent[8:] else ""
@@ -47,7 +47,7 @@ def match_data(table: Table, roles: Roles, args: Namespace, template: Template) 
 
 def _check_no_more_data(roles: Roles, columns: list[Column], template: Template) -> None:
     """Stop at a column that the first training file lacked, or left empty."""
-    taken, known = set(columns), {name.lower() for name in template.recipe.get("other_columns", ())}
+    taken, known = set(columns), {name.lower() for name in template.recipe.other_columns}
     if new := [c for c in roles.data if c not in taken and c.name.lower() not in known]:
         raise ValueError(
             f"it has data in {listing(new)} where {template.owner} has none; "

@@ -4,15 +4,17 @@ import argparse
 import codecs
 import contextlib
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from softvq._methods.config import CENTROID_KINDS
 from softvq._metrics.catalogue import BIT_METRICS, REAL_METRICS
 from softvq.cli.formats import FORMATS
 from softvq.cli.formats.input_file import InputFile
 
-_MAX_SIZES = 1000  # that one run compares; each is a whole fit
+_MAX_RANGE = 1000  # The longest range of sizes or lines. Each size is a whole fit.
+_DTYPES = ("float16", "float32", "float64", "int8", "uint8", "int16", "int32")
 
 
 def at_least(least: int) -> Callable[[str], int]:
@@ -24,14 +26,16 @@ def at_least(least: int) -> Callable[[str], int]:
     return parse
 
 
-def sizes(text: str) -> list[int]:
+def numbers(text: str) -> list[int]:
     """Whole numbers from 1 up, in order, from a list with ranges such as 2-10,16."""
     found: set[int] = set()
     for part in text.split(","):
         first, dash, last = part.partition("-")
         span = range(at_least(1)(first), at_least(1)(last if dash else first) + 1)
-        if not span or span[_MAX_SIZES:]:
-            raise argparse.ArgumentTypeError(f"{part!r} is not a range of 1 to {_MAX_SIZES} sizes")
+        if not span or span[_MAX_RANGE:]:
+            raise argparse.ArgumentTypeError(
+                f"{part!r} is not a range of 1 to {_MAX_RANGE} numbers"
+            )
         found.update(span)
     return sorted(found)
 
@@ -42,6 +46,12 @@ def size(text: str) -> tuple[int, int]:
     if not match:
         raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 4 or 8x4")
     return int(match[2] or match[1]), int(match[1])
+
+
+def _lines(text: str) -> tuple[str, list[int]]:
+    """The file, if one is named, and the lines of FILE:7,9-10."""
+    name, _, lines = text.rpartition(":")
+    return name, numbers(lines)
 
 
 def _separator(text: str) -> str:
@@ -74,7 +84,7 @@ def add_work(parser: argparse.ArgumentParser, seeded: bool = True) -> None:
 
 
 def add_data(parser: argparse.ArgumentParser) -> None:
-    what = "tables, .npy, hashes, .fps or pictures, or a folder of Parquet files"
+    what = "tables, arrays, hashes, .fps or pictures, or folders of them"
     parser.add_argument("data", type=Path, nargs="+", metavar="DATA", help=what)
 
 
@@ -95,22 +105,45 @@ def add_design(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(skip_empty=True)  # A codebook is the same without rows that are all gaps.
 
 
-def check_design(args: argparse.Namespace) -> None:
-    """Take the data as bits if an option of `add_design` applies to nothing else."""
-    for_bits = "--centroids" if args.centroids else args.metric in BIT_METRICS and "this --metric"
+def settle_design(args: argparse.Namespace, needs_numbers: bool = False) -> None:
+    """Take the data as bits or numbers if an option of `add_design` applies to nothing else."""
+    args.said_numbers = args.taken_as == "numbers"
+    if needs_numbers or args.dtype:
+        args.taken_as = args.taken_as or "numbers"
+    for_bits = (
+        "--centroids"
+        if args.centroids
+        else args.metric in BIT_METRICS and f"--metric {args.metric}"
+    )
     if for_bits and (args.taken_as == "numbers" or args.metric in REAL_METRICS):
         raise ValueError(f"{for_bits} applies to bits, but other options ask for numbers")
     if args.metric in REAL_METRICS and args.taken_as == "bits":
         raise ValueError(f"--metric {args.metric} applies to numbers, not to bits")
     if for_bits:
-        args.taken_as = "bits"
+        args.taken_as, args.needs_bits = "bits", for_bits
+    gapless = "--centroids medoid" if args.centroids == "medoid" else None
+    settle_gaps(
+        args, f"--metric {args.metric}" if args.metric in ("jaccard", "tanimoto") else gapless
+    )
+
+
+def settle_gaps(args: argparse.Namespace, gapless: str | None = None, known: bool = False) -> None:
+    """Decide `args.missing`: as said, or else by --na, or by whether the codebook has `known` gaps.
+
+    `gapless` names what takes no gaps whatever is said. Rows of only gaps are no matter for this.
+    """
+    implied = "ignore" if args.na or known else "error"
+    args.missing, args.gapless = "error" if gapless else args.missing or implied, gapless
 
 
 def add_vectors(parser: argparse.ArgumentParser) -> None:
+    parser.set_defaults(said_numbers=False, needs_bits="--as bits")
     add = parser.add_argument_group("vectors").add_argument
     add("--packed", action="store_true", help="each row is packed bytes or words")
     add("--n-bits", type=at_least(1), metavar="N", help="bits in a packed row that ends in padding")
     add("--bitorder", choices=("big", "little"), help="within a packed byte (default: big)")
+    add("--dtype", choices=_DTYPES, metavar="T",
+        help=f"of the numbers in a column of bytes or hex: {', '.join(_DTYPES)}")  # fmt: skip
     add("--missing", choices=("error", "ignore"),
         help="ignore: skip gaps in bits, and fill gaps in numbers with the mean")  # fmt: skip
     add("--transpose", action="store_true", help="each column is a vector, not each row")
@@ -139,37 +172,56 @@ def add_source(parser: argparse.ArgumentParser) -> None:
     add("--format", choices=FORMATS, metavar="F", help=", ".join(FORMATS))
     add("--header", action=argparse.BooleanOptionalAction, help="the table has a row of names")
     add("--skip", type=at_least(0), default=0, metavar="N", help="lines to pass over at the top")
+    add("--drop-lines", type=_lines, action="append", default=[], metavar="[FILE:]LINES",
+        help="lines that are not records, as in 7,20-22")  # fmt: skip
+    add("--keep-lines", "--keep-totals", action="store_true",
+        help="lines that look like totals or notes are records")  # fmt: skip
+    add("--quotes", action=argparse.BooleanOptionalAction,
+        help="a quoted cell may hold whole records, or quotes are ordinary characters")  # fmt: skip
     add("--separator", type=_separator, metavar="C", help="a character, tab or space")
     add("--decimal", choices=("point", "comma"), help="the decimal mark")
     add("--encoding", type=_encoding, default="utf-8", metavar="E", help="(default: utf-8)")
-    add("--sheet", metavar="NAME", help="of a workbook that has several")
+    add("--sheet", "--array", metavar="NAME", help="of a workbook, .npz or HDF5 file with several")
     add("--na", action="append", default=[], metavar="VALUE", help="a value that marks a gap")
     add("--zero", action="append", default=[], metavar="VALUE",
         help="a value that stands for 0; in a column of words, any other word is 1")  # fmt: skip
-    add("--keep-totals", action="store_true", help="a row that sums the others is a record too")
+
+
+def input_files(
+    found: Sequence[tuple[Path, Mapping[str, str | None] | None]], args: argparse.Namespace
+) -> list[InputFile]:
+    """These files, each given with its partition, with the options of `add_source`."""
+    dropped: dict[Path, set[int]] = {path: set() for path, _ in found}
+    for name, lines in args.drop_lines:
+        if (path := Path(name) if name or len(found) > 1 else found[0][0]) not in dropped:
+            raise ValueError(f"--drop-lines must name one of the files, as in {found[0][0]}:7")
+        dropped[path].update(lines)
+    plain = ("format", "encoding", "separator", "header", "quotes", "skip", "keep_lines", "sheet")
+    options: dict[str, Any] = {name: getattr(args, name) for name in plain} | {
+        "decimal": {"point": ".", "comma": ","}.get(args.decimal),
+        "na": tuple(value.strip().lower() for value in args.na),
+        "zero": tuple(value.strip().lower() for value in args.zero),
+        "among_others": len(found) > 1,
+    }
+    return [InputFile(p, drop_lines=dropped[p], partition=part, **options) for p, part in found]
+
+
+@contextlib.contextmanager
+def naming_errors(path: Path) -> Iterator[None]:
+    """Errors in reading the file get its name."""
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is not a regular file")
+    try:
+        yield
+    except (ValueError, SyntaxError, OSError) as error:  # SyntaxError: broken XML or PNG
+        if getattr(error, "filename", None):
+            raise
+        raise ValueError(f"{path}: {error}") from None
 
 
 @contextlib.contextmanager
 def reading(path: Path, args: argparse.Namespace) -> Iterator[InputFile]:
-    """The file with the options of `add_source`; errors in the block get its name."""
-    decimal = {"point": ".", "comma": ","}.get(args.decimal)
-    if path.exists() and not path.is_file():
-        raise ValueError(f"{path} is not a regular file")
-    try:
-        yield InputFile(
-            path,
-            format=args.format,
-            encoding=args.encoding,
-            separator=args.separator,
-            decimal=decimal,
-            header=args.header,
-            skip=args.skip,
-            sheet=args.sheet,
-            na=tuple(value.strip().lower() for value in args.na),
-            zero=tuple(value.strip().lower() for value in args.zero),
-            keep_totals=args.keep_totals,
-        )
-    except (ValueError, SyntaxError, OSError) as error:  # SyntaxError: broken XML or PNG
-        if getattr(error, "errno", None):
-            raise
-        raise ValueError(f"{path}: {error}") from None
+    """A command's only file with the options of `add_source`; errors in the block get its name."""
+    [file] = input_files([(path, None)], args)
+    with naming_errors(path):
+        yield file

@@ -14,35 +14,25 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softvq._utils.identifiers import names_identifier
-from softvq.cli._dataset import Template, vector_name
+from softvq.cli._dataset import Template
 from softvq.cli.formats.cells import GAPS, UNREAD_VECTOR
-from softvq.cli.formats.columns import Column, is_text, matches, plain_texts, presence
-from softvq.cli.formats.rows import SAMPLE
+from softvq.cli.formats.columns import Column, is_text, plain_texts, presence
+from softvq.cli.formats.input_file import as_ranges
 from softvq.cli.formats.tables import Table, listing
 from softvq.cli.formats.vectors import PACKED_KINDS, kind_of, vector_width
 
-_MANY = 8  # columns: so many are never set aside for fewer columns of data
-_MANY_MARKED = 5  # the same for columns whose text may mark what is present
+_MIN_RIVAL_COLUMNS = 8  # So many columns are never set aside for fewer columns of data.
+_MIN_RIVAL_MARKED_COLUMNS = 5  # The same for columns whose text may mark what is present.
 _DIGEST_BITS = (128, 160, 224, 256, 384, 512)  # of MD5, SHA-1 and SHA-2
 _VECTOR_NAME = re.compile("hash|pdq|fp|print|bit|code|vec|emb|desc|sig|^column[0-9]+$", re.I)
 
 
 @dataclass
 class Roles:
-    """What the options, and else the cells, make of each column. Each is in one list.
+    """What the options, and else the cells, make of each column. Each is in one list."""
 
-    Attributes
-    ----------
-    data : list of Column
-        Bits and numbers, and all that --use and --columns name.
-    labels : list of Column
-        Text, identifiers and empty columns that no option names.
-    kept, dropped : list of Column
-        Named by --keep and --drop.
-    """
-
-    data: list[Column]
-    labels: list[Column]
+    data: list[Column]  # Bits and numbers, and all that --use names.
+    labels: list[Column]  # Text, identifiers and empty columns that no option names.
     kept: list[Column]
     dropped: list[Column]
 
@@ -134,7 +124,7 @@ def _check_vectors(table: Table, vectors: list[Column], rivals: list[Column], pa
         # These are as often a record's key, beside its measurements. So we go on past one other
         # column, such as a hash's quality, and past more only on the word of --packed.
         is_key = width <= 48 or (width in _DIGEST_BITS and not _VECTOR_NAME.search(vectors[0].name))
-        too_many = _MANY if packed else 1 if is_key else 2
+        too_many = _MIN_RIVAL_COLUMNS if packed else 1 if is_key else 2
     if rivals and len(rivals) >= too_many:
         raise ValueError(
             f"the data may be the vectors in {listing(vectors)} or the values in "
@@ -154,7 +144,7 @@ def _check_text(table: Table, roles: Roles) -> None:
     # Of two words, the one for absence sorts first: absent, f, neg. Ticks and tags leave a gap.
     zeros = shared - GAPS if len(shared - GAPS) == 2 else shared & GAPS
     is_marked = bool(zeros) and len(shared - GAPS) <= 2
-    if roles.data and len(text) < (_MANY_MARKED if is_marked else _MANY):
+    if roles.data and len(text) < (_MIN_RIVAL_MARKED_COLUMNS if is_marked else _MIN_RIVAL_COLUMNS):
         return
     if is_marked:
         places = [table.columns.index(c) for c in words if not words[c].isdisjoint(shared)]
@@ -168,13 +158,12 @@ def _check_text(table: Table, roles: Roles) -> None:
 
 def _check_unread_vectors(table: Table, roles: Roles) -> None:
     """Stop if a few columns would be the data only because we cannot read the vectors."""
-    if not 0 < len(roles.data) < _MANY_MARKED:
+    if not 0 < len(roles.data) < _MIN_RIVAL_MARKED_COLUMNS:
         return
     for column in roles.labels:
         if column.values is not None or column.is_index or names_identifier(column.name):
             continue
-        cells = column.cells[:SAMPLE]
-        if is_text(cells) and matches(plain_texts(cells), UNREAD_VECTOR).mean() > 0.5:
+        if 2 * sum(bool(re.search(UNREAD_VECTOR, t)) for t in column.sample) > len(column.sample):
             raise ValueError(
                 f"{column.name!r} seems to hold vectors; write them as numbers in brackets, hex or "
                 f"bit strings, or add {only(table, roles.data)} if it holds labels"
@@ -193,9 +182,9 @@ def warn_of_labels(roles: Roles, bits: bool) -> None:
 def components_wanted(table: Table, args: Namespace, template: Template | None) -> list[Column]:
     """The columns of vectors of which an option or the template names a component, as emb[3]."""
     names = [name for text in args.keep + args.drop + args.columns for name in text.split(",")]
-    if template and "vector" not in template.recipe:
+    if template and not template.recipe.vector:
         names += template.names or []
-    owners = {vector_name(name) for name in names if vector_name(name) != name}
+    owners = {part[1] for name in names if (part := re.fullmatch(r"(.*)\[[0-9]+\]", name))}
     return [column for column in table.columns if column.name in owners]
 
 
@@ -209,10 +198,7 @@ def only(table: Table, columns: Sequence[Column]) -> str:
     """The --columns option for these columns: a name for one, and ranges of numbers for more."""
     if len(columns) == 1 and table.has_header:
         return option("--columns", *columns)
-    positions = sorted({column.position for column in columns})
-    runs = itertools.groupby(enumerate(positions), key=lambda item: item[1] - item[0])
-    spans = [[position for _, position in run] for _, run in runs]
-    return "--columns " + ",".join(f"{s[0]}-{s[-1]}" if s[1:] else str(s[0]) for s in spans)
+    return f"--columns {as_ranges(column.position for column in columns)}"
 
 
 def values_of(table: Table, column: Column) -> NDArray[Any]:
@@ -229,5 +215,7 @@ def values_of(table: Table, column: Column) -> NDArray[Any]:
         f"{table.place(row, column)} holds {cell!r}, which is not a plain number or bit; "
         "correct it, "
         + (f"add --na={shlex.quote(cell.strip())} if it marks a gap, " if is_mark else "")
+        + f"leave the line out with {table.file.drop_option(table.lines_of([row]))}, "
+        * (column.stray is not None)
         + f"or leave the column out with {option('--drop', column)}"
     )

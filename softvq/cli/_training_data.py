@@ -15,25 +15,26 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from softvq._methods.catalogue import methods_for
 from softvq._metrics.catalogue import REAL_METRICS
 from softvq._utils.identifiers import names_identifier
-from softvq.cli._dataset import Dataset, allows_gaps
+from softvq.cli._dataset import Dataset
 from softvq.cli._inputs import read_parts
 from softvq.cli._report import progress
 from softvq.cli._spool import Spool
+from softvq.cli.formats.input_file import InputFile
 
-_CHUNK = 2**22  # values converted in one step
+_MAX_SPAN_VALUES = 2**22  # So many are converted in one step.
 
 
 class _Part(NamedTuple):
-    path: Path
     data: Dataset
     names: list[str]
     n_read: int  # rows, the empty ones included
 
 
 def read_training_data(
-    files: Sequence[Path], args: Namespace, folder: Path | None = None, named: bool = False
+    files: Sequence[InputFile], args: Namespace, folder: Path | None = None, named: bool = False
 ) -> tuple[Dataset, list[str]]:
     """The rows of all files, with gaps in numbers filled, and if `named` a name for each row.
 
@@ -44,19 +45,30 @@ def read_training_data(
     if not head:
         raise ValueError("the files have no records")
     whole = head[0] if len(head) == 1 else _spool(itertools.chain(head, parts), files, folder)
-    _, data, names, n_read = whole
+    data, names, n_read = whole
     if n_read > len(data.rows):
         data.notes |= {"n_rows": n_read, "empty_rows": n_read - len(data.rows)}
     if data.bits and args.metric in REAL_METRICS:
         if data.packing or data.picture is not None:
             raise ValueError(
-                f"--metric {args.metric} applies to numbers, and {files[0]} holds bits"
+                f"--metric {args.metric} applies to numbers, and {data.path} holds bits"
             )
         data.bits = False
-    if not data.bits and allows_gaps(args, None):
-        data.recipe["fill"] = _column_means(data.rows).tolist()
-        fill_gaps(data, data.recipe["fill"])
+    if not data.bits and args.missing == "ignore":
+        data.recipe.fill = _column_means(data.rows).tolist()
+        fill_gaps(data, data.recipe.fill)
     return data, names
+
+
+def suggest_tanimoto(data: Dataset, args: Namespace, methods: Sequence[str]) -> None:
+    """Tell of the usual metric for fingerprints, if none was chosen and the methods take it."""
+    usable = methods_for(data.metric("tanimoto")) if data.recipe.format == "fps" else None
+    if usable and not args.metric and set(methods) <= set(usable):
+        warnings.warn(
+            "used the Hamming distance, but chemists compare fingerprints by Tanimoto; add "
+            "--metric tanimoto for that, or --metric hamming to go without this warning",
+            stacklevel=1,
+        )
 
 
 def fill_gaps(data: Dataset, means: Any) -> None:
@@ -72,7 +84,7 @@ def fill_gaps(data: Dataset, means: Any) -> None:
 
 
 def _spans(rows: NDArray[Any]) -> list[slice]:
-    step = _CHUNK // rows[0].size + 1
+    step = _MAX_SPAN_VALUES // rows[0].size + 1
     return [slice(at, at + step) for at in range(0, len(rows), step)]
 
 
@@ -82,52 +94,48 @@ def _column_means(rows: NDArray[Any]) -> NDArray[np.float64]:
     return np.asarray(sums / np.maximum(counts, 1))
 
 
-def _usable_parts(files: Sequence[Path], args: Namespace, named: bool) -> Iterator[_Part]:
+def _usable_parts(files: Sequence[InputFile], args: Namespace, named: bool) -> Iterator[_Part]:
     """The parts without their empty rows, which teach nothing."""
     namer = None
     if named and args.id and not args.transpose:
         args = Namespace(**vars(args) | {"keep": [*args.keep, args.id]})
-    for path, rows_before, data in read_parts(files, args):
+    for data in read_parts(files, args):
         namer = namer or (_Namer(data, args, len(files) > 1) if named else None)
-        names, n_read = namer.names(path, rows_before, data) if namer else [], len(data.rows)
+        names, n_read = namer.names(data) if namer else [], len(data.rows)
         if args.metric == "cosine" and not data.packing:
-            data.check_directions(path, rows_before)
+            data.check_directions()
         if len(empty := data.empty_rows()):
-            problem = describe_empty(path, rows_before + empty)
+            problem = data.describe(empty, "all gaps")
             if not args.skip_empty:
                 raise ValueError(f"{problem}; add --skip-empty to leave such rows out")
             warnings.warn(f"{problem}; such rows were left out", stacklevel=1)
             data.rows = np.delete(data.rows, empty, axis=0)
             names = names and np.delete(np.array(names, object), empty).tolist()
         if len(data.rows):
-            yield _Part(path, data, names, n_read)
+            yield _Part(data, names, n_read)
 
 
-def describe_empty(path: Path, rows: NDArray[np.intp]) -> str:
-    more = f", like {len(rows) - 1:,} more" if len(rows) > 1 else ""
-    return f"{path}: row {rows[0] + 1} is all gaps{more}"
-
-
-def _spool(parts: Iterable[_Part], files: Sequence[Path], folder: Path | None) -> _Part:
+def _spool(parts: Iterable[_Part], files: Sequence[InputFile], folder: Path | None) -> _Part:
     """The first part, with the rows of all in place of its own."""
     whole, all_names, all_read = None, [], 0
+    place = {file.path: at for at, file in enumerate(files)}
     with progress("reading") as advance:
-        for path, part, names, n_read in parts:
+        for part, names, n_read in parts:
             whole = whole or replace(part, rows=Spool(folder, part.rows), beside={}, picture=None)
             if part.packing.get("bitorder") != whole.packing.get("bitorder") or (
                 part.packing and part.rows.dtype != whole.rows.dtype
             ):
-                raise ValueError(f"{path}: its bits are not packed as those of {files[0]} are")
+                raise ValueError(f"{part.path}: its bits are not packed as those of {whole.path}")
             for span in _spans(part.rows):
                 whole.rows.append(part.rows[span].reshape(-1, *whole.rows.shape[1:]))
             all_names += names
             all_read += n_read
             if advance:
-                advance(files.index(path), len(files))
+                advance(place[part.path], len(files))
     assert whole is not None
     whole.rows.columns = None if whole.packing else whole.names
     whole.notes = whole.notes | {"files": len(files), "picture": None}
-    return _Part(files[0], whole, all_names, all_read)
+    return _Part(whole, all_names, all_read)
 
 
 class _Namer:
@@ -141,14 +149,16 @@ class _Namer:
             raise ValueError(f"--id must name a column that is not data: {others}")
         self._column = by_name[args.id.lower()] if args.id else _best_identifier(first)
 
-    def names(self, path: Path, rows_before: int, data: Dataset) -> list[str]:
+    def names(self, data: Dataset) -> list[str]:
         if self._column:
             by_name = {name.lower(): cells for name, cells in data.beside.items()}
             if self._column.lower() not in by_name:
-                raise ValueError(f"{path} lacks the column {self._column!r} that names the rows")
+                raise ValueError(
+                    f"{data.path} lacks the column {self._column!r} that names the rows"
+                )
             return _texts(by_name[self._column.lower()])
-        prefix = f"{path}:" if self._several else ""
-        return [f"{prefix}{rows_before + row + 1}" for row in range(len(data.rows))]
+        prefix = f"{data.path}:" if self._several else ""
+        return [f"{prefix}{data.first_row + row + 1}" for row in range(len(data.rows))]
 
 
 def _best_identifier(data: Dataset) -> str | None:

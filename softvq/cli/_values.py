@@ -2,7 +2,6 @@
 
 import shlex
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -10,49 +9,31 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from softvq.cli._dataset import Dataset, Template, allows_gaps, packing_of
+from softvq.cli._dataset import Dataset, Template, packing_of
 from softvq.cli.formats.cells import WORD_FROM
 
-_CHUNK = 2**20  # values looked at in one step
-_SAMPLE = 2048  # rows from which the shared values are found
-_FEW = 8  # distinct values at most, in a column of codes such as genotypes or ratings
-_RARE = 0.01  # share of the cells below which a value is more likely a slip than a code
+_MAX_CHUNK_VALUES = 2**20  # So many are looked at in one step.
+_MAX_SAMPLE_ROWS = 512  # The shared values are found from so many.
+_MAX_CODES = 8  # A column of codes, such as genotypes or ratings, has no more distinct values.
+_MIN_CODE_SHARE = 0.01  # A value that fills less of the cells is more likely a slip than a code.
 
 
 @dataclass
 class Grid:
-    """Values in rows and columns, with the means to point the user to one of them.
-
-    Attributes
-    ----------
-    values : ndarray
-    place : callable
-        Where the value at (row, column) is in the file.
-    typed : callable
-        The value at (row, column) as the file has it.
-    only : callable or None
-        The option that would keep just these columns, if the file has such an option.
-    asked : collection of int
-        The columns that the user named as data.
-    may_be_packed : bool
-        The file's type or layout is one that packed bits come in.
-    other_data : str
-        Advice for the case that these values are not the data at all.
-    """
+    """Values in rows and columns, with the means to point the user to one of them."""
 
     values: NDArray[Any]
-    place: Callable[[int, int], str]
-    typed: Callable[[int, int], str]
-    only: Callable[[list[int]], str] | None = None
-    asked: Collection[int] = ()
-    may_be_packed: bool = False
-    other_data: str = ""
+    place: Callable[[int, int], str]  # Where the value at (row, column) is in the file.
+    typed: Callable[[int, int], str]  # That value as the file has it.
+    only: Callable[[list[int]], str] | None = None  # The option that keeps just these columns.
+    asked: Collection[int] = ()  # The columns that the user named as data.
+    may_be_packed: bool = False  # Packed bits come in the file's type or layout.
 
     def holds(self, row: int, column: int) -> str:
         return f"{self.place(row, column)} holds {self.typed(row, column)[:40]!r}"
 
     def chunks(self) -> Iterator[tuple[int, NDArray[Any]]]:
-        step = _CHUNK // self.values.shape[1] + 1
+        step = _MAX_CHUNK_VALUES // self.values.shape[1] + 1
         return ((at, self.values[at : at + step]) for at in range(0, len(self.values), step))
 
     def first(self, test: Callable[[NDArray[Any]], NDArray[np.bool_]]) -> tuple[int, int] | None:
@@ -68,7 +49,7 @@ def interpret(grid: Grid, args: Namespace, template: Template | None) -> Dataset
     """The values as packed bits, bits or numbers; `args.taken_as` None goes by the values."""
     packed_like_template = (
         template is not None
-        and template.word is not None
+        and template.packing
         and grid.values.shape[1] != template.dim
         and not args.transpose
     )
@@ -79,10 +60,10 @@ def interpret(grid: Grid, args: Namespace, template: Template | None) -> Dataset
 
 def interpret_unpacked(grid: Grid, args: Namespace, template: Template | None) -> Dataset:
     """The values as bits or numbers."""
-    bits = args.taken_as != "numbers" and _are_bits(grid, args.taken_as == "bits")
-    if grid.values.dtype.kind == "f" and (gap := grid.first(np.isnan)):
-        _check_gap(grid, gap, bits, allows_gaps(args, template), template is None)
-    return Dataset(grid.values, bits)
+    data = Dataset(grid.values, args.taken_as != "numbers" and _are_bits(grid, args))
+    if grid.values.dtype.kind == "f" and grid.first(np.isnan):
+        _check_gaps(grid, data, args, template is None)
+    return data
 
 
 def check_not_rounded_hashes(grid: Grid) -> None:
@@ -99,7 +80,9 @@ def check_not_rounded_hashes(grid: Grid) -> None:
 
 
 def is_bytes(values: NDArray[Any]) -> bool:
-    """Whether whole numbers all fit unsigned bytes, or all fit signed ones."""
+    """Whether these are integers that all fit unsigned bytes, or all fit signed ones."""
+    if values.dtype.kind not in "iu":
+        return False
     low, high = values.min(), values.max()
     return bool((low >= 0 and high < 256) or (low >= -128 and high < 128))
 
@@ -107,7 +90,7 @@ def is_bytes(values: NDArray[Any]) -> bool:
 def _as_words(grid: Grid, args: Namespace, template: Template | None) -> NDArray[Any]:
     """Packed rows. Text and many programs have no type for bytes, so the values tell."""
     values = grid.values
-    known = None if template is None else template.word
+    known = template.rows.dtype if template and template.packing else None
     if template and known and template.fits(values, known.itemsize):
         word = known if values.dtype.itemsize > 1 else values.dtype
     elif values.dtype.kind == "u" or values.dtype.itemsize == 1:
@@ -129,33 +112,36 @@ def _as_words(grid: Grid, args: Namespace, template: Template | None) -> NDArray
     return values.astype(word)
 
 
-def _are_bits(grid: Grid, must: bool) -> bool:
+def _are_bits(grid: Grid, args: Namespace) -> bool:
     """Whether the values are bits. Stops at any that is unlike the few that most columns share."""
     values = grid.values
     if values.dtype == bool or not (odd := grid.first(lambda chunk: _outside(chunk, (0, 1)))):
         return True
+    must = args.taken_as == "bits"
     if grid.may_be_packed or (values.dtype.kind in "iu" and abs(int(values[odd])) >= WORD_FROM):
+        numbers = f"; {_only_bits(args)}" if must else ", or --as numbers if they are numbers"
         raise ValueError(
-            f"{grid.holds(*odd)}, which is not a bit; add --packed if the rows are packed bits, "
-            f"or --as numbers if they are numbers{grid.other_data}"
+            f"{grid.holds(*odd)}, which is not a bit; add --packed if the rows are packed bits"
+            + numbers
         )
-    shared = [0.0, 1.0] if must else _shared_values(values)
+    shared = _shared_values(values)
+    if must and shared != [0, 1]:
+        raise ValueError(f"{grid.holds(*odd)}, which is not a bit; {_only_bits(args)}")
     if not shared:
         return False
     # With four codes or more they may be small counts, whose next values are rare but no slips.
     while len(shared) > 3 and grid.first(lambda chunk: chunk == 2 * shared[-1] - shared[-2]):
         shared.append(2 * shared[-1] - shared[-2])
-        if len(shared) > 2 * _FEW:
+        if len(shared) > 2 * _MAX_CODES:
             return False
-    counts = np.zeros((2, values.shape[1]), int)
-    for _, chunk in grid.chunks():
-        counts += _outside(chunk, shared).sum(axis=0), (chunk == chunk).sum(axis=0)
-    unlike = counts[0] > 0
+    counts = np.sum([_outside(chunk, shared).sum(axis=0) for _, chunk in grid.chunks()], axis=0)
+    unlike = counts > 0
     # A column of another kind is welcome if the user named it; a stray value never is.
     for j in () if must else grid.asked:
-        unlike[j] &= 2 * counts[0, j] <= counts[1, j] and _is_few(values[:, j], _FEW // 2)
+        known = values[:, j][values[:, j] == values[:, j]]
+        unlike[j] &= 2 * counts[j] <= len(known) and len(np.unique(known)) <= _MAX_CODES // 2
     if cell := grid.first(lambda chunk: _outside(chunk, shared) & unlike):
-        raise ValueError(_unlike_message(grid, cell, shared, unlike, must))
+        raise ValueError(_unlike_message(grid, cell, shared, unlike, args))
     return False
 
 
@@ -167,29 +153,19 @@ def _outside(chunk: NDArray[Any], allowed: Collection[float]) -> NDArray[np.bool
     return outside
 
 
-def _is_few(column: NDArray[Any], most: int) -> bool:
-    return len(np.unique(column[column == column])) <= most
-
-
 def _shared_values(values: NDArray[Any]) -> list[float]:
     """The few values that most columns are coded in, such as 0, 1 and 2; none for measurements."""
-    sample = np.asarray(values[:: len(values) // _SAMPLE + 1])
-    width = sample.shape[1]
+    sample = np.sort(values[:: len(values) // _MAX_SAMPLE_ROWS + 1], axis=0)
+    width, known = sample.shape[1], sample == sample
     if 2 * _outside(sample, (0, 1)).any(axis=0).sum() < width:
         return [0.0, 1.0]
-    cells: Counter[float] = Counter()
-    columns: Counter[float] = Counter()
-    for column in sample.T:
-        levels, counts = np.unique(column[column == column], return_counts=True)
-        if len(levels) <= _FEW:
-            cells.update(dict(zip(levels.tolist(), counts.tolist(), strict=True)))
-            columns.update(levels.tolist())
-    shared = sorted(
-        value
-        for value in cells
-        if 4 * columns[value] > max(width, 8) and cells[value] >= _RARE * cells.total()
-    )
-    if len(shared) < 2 or 2 * sum(cells[value] for value in shared) <= (sample == sample).sum():
+    is_new = known & np.r_[known[:1], sample[1:] != sample[:-1]]
+    is_coded = is_new.sum(axis=0) <= _MAX_CODES
+    levels, n_cells = np.unique(sample[known & is_coded], return_counts=True)
+    n_columns = np.unique(sample[is_new & is_coded], return_counts=True)[1]
+    common = (4 * n_columns > max(width, 8)) & (n_cells >= _MIN_CODE_SHARE * n_cells.sum())
+    cells = dict(zip(levels[common].astype(float).tolist(), n_cells[common].tolist(), strict=True))
+    if len(shared := list(cells)) < 2 or 2 * sum(cells.values()) <= known.sum():
         return []
     # Codes are evenly spaced. A value that stands apart (9, -999), or a lone negative one beside
     # 0 and 1, is how many programs mark a gap.
@@ -200,31 +176,59 @@ def _shared_values(values: NDArray[Any]) -> list[float]:
     return max(runs, key=lambda run: (len(run) > 1, sum(cells[v] for v in run))).tolist()
 
 
+def _only_bits(args: Namespace) -> str:
+    return (
+        f"{args.needs_bits} takes only bits. Dosages, counts and other numbers are clustered by "
+        "softvq train --as numbers, with the Euclidean or cosine metric"
+    )
+
+
 def _unlike_message(
-    grid: Grid, cell: tuple[int, int], shared: list[float], unlike: NDArray[np.bool_], must: bool
+    grid: Grid,
+    cell: tuple[int, int],
+    shared: list[float],
+    unlike: NDArray[np.bool_],
+    args: Namespace,
 ) -> str:
-    kind = "a bit" if shared == [0, 1] else f"one of {', '.join(f'{v:g}' for v in shared)}"
+    kind = "bits" if shared == [0, 1] else ", ".join(f"{value:g}" for value in shared)
     value, fixes = grid.values[cell], []
-    if not grid.first(lambda chunk: _outside(chunk[:, [cell[1]]], [*shared, value])):
+    # A 2 or a 0.5 among bits is a rare dosage, and never a program's mark for a gap.
+    may_mark_gaps = not (0 < value <= 2 or args.gapless)
+    if may_mark_gaps and not grid.first(
+        lambda chunk: _outside(chunk[:, [cell[1]]], [*shared, value])
+    ):
         fixes.append(f"--na {np.format_float_positional(value, trim='-')} if that marks a gap")
     if grid.only and 2 * unlike.sum() < len(unlike):
         which = "that column" if unlike.sum() == 1 else f"{unlike.sum()} such columns"
         fixes.append(f"{grid.only(np.flatnonzero(~unlike).tolist())} to leave {which} out")
-    if not must:
+    if args.taken_as != "bits":
         fixes.append("--as numbers to take all values as numbers")
     advice = f", or add {', or '.join(fixes)}" if fixes else ""
-    like = ", as the data must be here" if must else ", as most of the data are"
-    return f"{grid.holds(*cell)}, which is not {kind}{like}; correct it{advice}"
+    note = f"; {_only_bits(args)}" if args.taken_as == "bits" else ""
+    return f"{grid.holds(*cell)}, but most of the data are {kind}; correct it{advice}{note}"
 
 
-def _check_gap(grid: Grid, gap: tuple[int, int], bits: bool, allowed: bool, training: bool) -> None:
+def _check_gaps(grid: Grid, data: Dataset, args: Namespace, training: bool) -> None:
+    """Stop at a gap that is not allowed. A row of bits that is all gaps is left to the caller."""
+
+    def are_gaps(chunk: NDArray[Any]) -> NDArray[np.bool_]:
+        gaps = np.isnan(chunk)
+        return gaps & ~gaps.all(axis=1, keepdims=True) if data.bits and data.dim > 1 else gaps
+
+    if not (gap := grid.first(are_gaps)):
+        return
     as_zero = f"--zero {shlex.quote(grid.typed(*gap).strip())}"
-    if bits and training and not grid.first(lambda chunk: chunk == 0):
+    if data.bits and training and not grid.first(lambda chunk: chunk == 0):
         raise ValueError(
             f"{grid.holds(*gap)}, and no cell holds a 0; add {as_zero} if that means absent"
         )
-    if not allowed:
-        effect = "use the known bits only" if bits else "fill gaps with their column's mean"
+    if args.gapless:
+        raise ValueError(
+            f"{grid.place(*gap)} has a gap, and {args.gapless} takes only rows without gaps; add "
+            f"{as_zero} if it stands for 0, or else train without that, and with --missing ignore"
+        )
+    if args.missing != "ignore":
+        effect = "use the known bits only" if data.bits else "fill gaps with their column's mean"
         column = grid.values[:, gap[1]]
         counts_without_zero = not (column == 0).any() and not (column % 1 > 0).any()
         raise ValueError(

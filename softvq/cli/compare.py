@@ -28,7 +28,7 @@ from softvq.cli._inputs import list_files
 from softvq.cli._outputs import check_outputs, figure_writer, write_outputs
 from softvq.cli._report import Figures, progress
 from softvq.cli._silhouette import Silhouette
-from softvq.cli._training_data import read_training_data
+from softvq.cli._training_data import read_training_data, suggest_tanimoto
 from softvq.cli.formats import format_by_name
 
 
@@ -41,7 +41,7 @@ class Trial(NamedTuple):
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     _options.add_data(parser)
-    add("-m", "--n-clusters", type=_options.sizes, default=[256], metavar="M",
+    add("-m", "--n-clusters", type=_options.numbers, default=[256], metavar="M",
         help="number of codevectors, or several, as in 2-10 or 4,8,16 (default: 256)")  # fmt: skip
     add("--method", action="append", choices=METHODS, help="only this one; may be repeated")
     add("--runs", type=_options.at_least(1), default=1, help="seeds to average (default: 1)")
@@ -53,12 +53,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Figures:
-    files = list_files(args.data)
-    check_outputs(files, plot=args.plot)
-    _options.check_design(args)
-    if (args.format or format_by_name(files[0])) == "picture" and not args.metric:
+    files = list_files(args)
+    check_outputs([file.path for file in files], plot=args.plot)
+    _options.settle_design(args)
+    if (args.format or format_by_name(files[0].path)) == "picture" and not args.metric:
         args.taken_as = args.taken_as or "bits"
     data, _ = read_training_data(files, args)
+    suggest_tanimoto(data, args, args.method or [])
     compare = _compare_sizes if len(args.n_clusters) > 1 else _compare_methods
     return data.figures() | {"metric": data.metric(args.metric).name} | compare(data, args)
 

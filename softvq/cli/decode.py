@@ -18,6 +18,7 @@ from softvq.cli import _blocks, _options
 from softvq.cli._dataset import Template, has_bits
 from softvq.cli._inputs import read_book
 from softvq.cli._outputs import TABLE_ENDS, check_outputs, write_outputs
+from softvq.cli._recipe import Recipe
 from softvq.cli._report import Figures, progress
 from softvq.cli.formats import FORMATS, format_by_name
 from softvq.cli.formats.codes import Codes, read_codes
@@ -54,7 +55,7 @@ def run(args: Namespace) -> Figures:
         if codes.shape is None:
             raise ValueError(f"{args.indices} does not give a picture's size; add --size WxH")
         wide = codes.levels is not None and codes.levels.max() > 255
-        depth = 16 if wide else book.metadata.get("depth", 8)
+        depth = 16 if wide else Recipe.of(book).depth or 8
         figures |= _blocks.cost(codes, book, depth)
         with progress("decoding"):
             pixels = _blocks.paint(
@@ -72,8 +73,8 @@ def run(args: Namespace) -> Figures:
 def _write_vectors(
     file: BinaryIO, path: Path, codes: Codes, book: Any, advance: Progress | None
 ) -> None:
-    kind = format_by_name(path)
-    if kind is None and book.metadata.get("format") == "hex":
+    kind, recipe = format_by_name(path), Recipe.of(book)
+    if kind is None and recipe.format == "hex":
         kind = "hex"
     if kind == "npy":
         np.save(file, book.decode(codes.labels))
@@ -86,7 +87,7 @@ def _write_vectors(
         names.sort(key=lambda name: name != "id")
         ids = [str(cell) for cell in codes.beside[names[0]].to_pylist()] if names else None
         n_bits = book.dim if kind == "fps" or order == "big" else 8 * packed.shape[1]
-        write_hexes(file, Hexes(packed, n_bits, ids, book.metadata.get("type")), kind == "fps")
+        write_hexes(file, Hexes(packed, n_bits, ids, recipe.type), kind == "fps")
     else:
         from softvq.cli.formats.export import write_table
 
@@ -95,16 +96,16 @@ def _write_vectors(
 
 def _columns(book: Any, labels: NDArray[Any]) -> dict[str, Any]:
     """The codevectors with these labels, in the columns that the training table had."""
-    recipe, vectors = book.metadata, book.vectors.reshape(len(book), -1)
-    if recipe.get("vector_kind") == "hex":
+    recipe, vectors = Recipe.of(book), book.vectors.reshape(len(book), -1)
+    if recipe.vector_kind == "hex" and has_bits(book):
         digits = -(-book.dim // 4) if book.bitorder == "big" else None
         texts = [row.tobytes().hex()[:digits] for row in vectors]
-    elif recipe.get("vector_kind") == "bit string":
+    elif recipe.vector_kind == "bit string":
         texts = [(row.astype(np.uint8) + ord("0")).tobytes().decode() for row in vectors]
     else:
-        if has_bits(book) and not (book.packed and "columns" in recipe):
+        if has_bits(book) and not (book.packed and recipe.columns):
             vectors = book.bits.astype(np.uint8)
-        names = book.feature_names or recipe.get("columns")
+        names = book.feature_names or recipe.columns
         names = names or [f"x{j}" for j in range(vectors.shape[1])]
         return {name: vectors[labels, j] for j, name in enumerate(names)}
-    return {recipe["vector"]: np.array(texts, object)[labels]}
+    return {str(recipe.vector): np.array(texts, object)[labels]}

@@ -29,7 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     _options.add_work(parser)
     parser.set_defaults(
-        n_clusters=256, method="auto", centroids=None, effort=1, missing=None, na=[], metric=None
+        n_clusters=256, method="auto", centroids=None, effort=1, missing="error", metric=None
     )
 
 

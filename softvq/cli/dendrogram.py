@@ -28,12 +28,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     _options.add_vectors(parser)
     _options.add_columns(parser, choice=True)
     _options.add_source(parser)
-    parser.set_defaults(taken_as="bits", metric=None)
+    parser.set_defaults(taken_as="bits", needs_bits="dendrogram", metric=None)
 
 
 def run(args: Namespace) -> Figures:
-    files = list_files(args.data)
-    check_outputs(files, args.output, NEWICK_ENDS, args.plot)
+    files = list_files(args)
+    check_outputs([file.path for file in files], args.output, NEWICK_ENDS, args.plot)
+    _options.settle_gaps(args)
     data, names = read_training_data(files, args, args.output.parent, named=True)
     start = time.perf_counter()
     with progress("merging") as advance:

@@ -16,11 +16,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softvq.cli import _blocks, _options
-from softvq.cli._dataset import Dataset, Template, allows_gaps
+from softvq.cli._dataset import Dataset, Template
 from softvq.cli._inputs import list_files, read_book, read_parts
 from softvq.cli._outputs import TABLE_ENDS, check_outputs, write_outputs
 from softvq.cli._report import Figures, progress
-from softvq.cli._training_data import describe_empty, fill_gaps
+from softvq.cli._training_data import fill_gaps
 from softvq.cli.formats import format_by_name
 from softvq.cli.formats.codes import NO_LABEL, Codes, write_codes
 
@@ -40,37 +40,40 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Figures:
-    files = list_files(args.data)
-    check_outputs([args.book, *files], args.output, [".npy", *TABLE_ENDS])
+    files = list_files(args)
+    check_outputs([args.book, *(file.path for file in files)], args.output, [".npy", *TABLE_ENDS])
     to_table = format_by_name(args.output) != "npy"
     if args.distance and not to_table:
         raise ValueError("--distance needs a table to write to, such as labels.csv")
     book = read_book(args.book)
     template = Template.of_codebook(book)
-    args.taken_as = "bits" if template.bits else "numbers"
+    args.taken_as, args.needs_bits = "bits" if template.bits else "numbers", "the codebook"
+    gapless = "the Jaccard metric" if book.metric == "jaccard" else None
+    _options.settle_gaps(
+        args, "a tree" if hasattr(book, "shape") else gapless, template.allows_gaps
+    )
 
     start, found, beside = time.perf_counter(), [], []
     figures: Figures = {}
-    for path, rows_before, data in read_parts(files, args, template):
+    for data in read_parts(files, args, template):
         if data.picture is not None and len(files) > 1:
             raise ValueError("encode takes one picture at a time")
-        gaps = allows_gaps(args, template)
-        if gaps and not data.bits:
-            fill_gaps(data, template.recipe.get("fill", book.vectors.mean(axis=0)))
+        if args.missing == "ignore" and not data.bits:
+            fill_gaps(data, template.recipe.fill or book.vectors.mean(axis=0))
         if book.metric == "cosine":
-            data.check_directions(path, rows_before)
+            data.check_directions()
         if len(empty := data.empty_rows()):
-            problem = describe_empty(path, rows_before + empty)
+            problem = data.describe(empty, "all gaps")
             if not to_table:
                 raise ValueError(f"{problem}; write a table, where such rows get an empty label")
             warnings.warn(f"{problem}; such rows have an empty label", stacklevel=1)
             data.rows = np.array(data.rows)
             data.rows[empty] = 0
-        distances, labels = _nearest(_in_form_of(data, book, gaps), data, path, rows_before, args)
+        distances, labels = _nearest(_in_form_of(data, book, args.missing), data, args)
         distances[empty], labels[empty] = 0, NO_LABEL
         found.append((distances, labels))
         if to_table:
-            beside.append(_row_labels(data, path if len(files) > 1 else None, rows_before))
+            beside.append(_row_labels(data, len(files) > 1))
         filled = figures.get("gaps_filled", 0) + data.notes.get("gaps_filled", 0)
         figures = data.figures() | ({"gaps_filled": filled} if filled else {})
     if not found:
@@ -93,7 +96,7 @@ def run(args: Namespace) -> Figures:
         figures |= quality
     else:
         codes = Codes(labels, _joined(beside) if to_table else {})
-    representatives = template.recipe.get("representatives")
+    representatives = template.recipe.representatives
     if args.distance or representatives or book.metric != data.metric(None).name:
         codes.details["distance"] = np.sqrt(distances) if book.metric == "euclidean" else distances
     if representatives and to_table:
@@ -102,32 +105,29 @@ def run(args: Namespace) -> Figures:
     return figures | {"output": args.output}
 
 
-def _nearest(
-    book: Any, data: Dataset, path: Path, rows_before: int, args: Namespace
-) -> tuple[NDArray[Any], NDArray[Any]]:
+def _nearest(book: Any, data: Dataset, args: Namespace) -> tuple[NDArray[Any], NDArray[Any]]:
     """Each row's distance from its nearest codevector, and that one's index."""
     count, found = len(data.rows), []
     step = _CHUNK_BYTES // data.rows[:1].nbytes + 1
-    with progress(f"encoding {path.name}") as advance:
+    with progress(f"encoding {data.path.name}") as advance:
         for at in range(0, count, step):
             try:
                 found.append(book.encode_measured(data.rows[at : at + step], args.threads))
             except ValueError as error:
-                first = rows_before + at
+                first = data.first_row + at
                 offset = f", counting rows from row {first:,}" if first else ""
-                raise ValueError(f"{path}{offset}: {error}") from None
+                raise ValueError(f"{data.path}{offset}: {error}") from None
             if advance:
                 advance(min(at + step, count), count)
     labels, distances = map(np.concatenate, zip(*found, strict=True))
     return distances, labels.astype(np.int64)
 
 
-def _in_form_of(data: Dataset, book: Any, gaps: bool) -> Any:
+def _in_form_of(data: Dataset, book: Any, missing: str) -> Any:
     """The same codevectors, packed or not as the data are."""
     if not data.bits:
         return book
     if not data.packing:
-        missing = "ignore" if gaps else "error"
         return book.for_rows_like(data.rows[:1], packed=False, missing=missing)
     word, order = data.rows.dtype, data.packing["bitorder"]
     if book.packed and order == book.bitorder and word.itemsize == book.decode([0]).itemsize:
@@ -135,12 +135,15 @@ def _in_form_of(data: Dataset, book: Any, gaps: bool) -> Any:
     return book.for_rows_like(data.rows[:1], **data.packing, missing="error")
 
 
-def _row_labels(data: Dataset, path: Path | None, rows_before: int) -> dict[str, Any]:
-    """The columns that tell the rows apart in the output; `path` is given if there are several."""
-    columns = data.beside or {"row": np.arange(len(data.rows)) + rows_before + 1}
-    if path is None:
+def _row_labels(data: Dataset, several: bool) -> dict[str, Any]:
+    """The columns that tell the rows apart in the output, and their file if there are `several`."""
+    columns = data.beside or {"row": np.arange(len(data.rows)) + data.first_row + 1}
+    if not several:
         return columns
-    return {"softvq_file" if "file" in columns else "file": [str(path)] * len(data.rows), **columns}
+    return {
+        "softvq_file" if "file" in columns else "file": [str(data.path)] * len(data.rows),
+        **columns,
+    }
 
 
 def _joined(parts: list[dict[str, Any]]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ import softvq
 from softvq._utils.threads import available_threads
 from softvq.cli._dataset import has_bits
 from softvq.cli._inputs import read_book
+from softvq.cli._recipe import Recipe
 from softvq.cli._report import Figures
 
 
@@ -33,7 +34,8 @@ def run(args: Namespace) -> Figures:
         }
     book = read_book(args.book)
     packed = has_bits(book) and book.packed
-    block = book.metadata.get("block")
+    recipe = Recipe.of(book)
+    block = recipe.block
     return {
         "taken_as": "bits" if has_bits(book) else "numbers",
         "metric": book.metric,
@@ -45,8 +47,8 @@ def run(args: Namespace) -> Figures:
         "packed": packed,
         "bitorder": book.bitorder if packed else None,
         "columns": book.feature_names,
-        "trained_on": book.metadata.get("format"),
-        "fingerprint_type": book.metadata.get("type"),
-        "representatives": book.metadata.get("representatives"),
-        "picture": block and f"{book.metadata['way']}, in {block[1]}x{block[0]} blocks",
+        "trained_on": recipe.format,
+        "fingerprint_type": recipe.type,
+        "representatives": recipe.representatives,
+        "picture": block and f"{recipe.way}, in {block[1]}x{block[0]} blocks",
     }

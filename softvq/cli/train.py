@@ -20,7 +20,7 @@ from softvq.cli._dataset import Dataset
 from softvq.cli._inputs import list_files
 from softvq.cli._outputs import Writer, check_outputs, figure_writer, write_outputs
 from softvq.cli._report import Figures, progress
-from softvq.cli._training_data import read_training_data
+from softvq.cli._training_data import read_training_data, suggest_tanimoto
 
 _FOR_NUMBERS = [name for name, method in METHODS.items() if Trait.REALS in method.needs]
 
@@ -42,21 +42,20 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> Figures:
-    files = list_files(args.data)
-    check_outputs(files, args.output, [".npz"], args.plot)
-    if args.method in _FOR_NUMBERS:
-        args.taken_as = args.taken_as or "numbers"
-    _options.check_design(args)
+    files = list_files(args)
+    check_outputs([file.path for file in files], args.output, [".npz"], args.plot)
+    _options.settle_design(args, needs_numbers=args.method in _FOR_NUMBERS)
     has_medoids = args.centroids == "medoid"
     data, names = read_training_data(files, args, args.output.parent, named=has_medoids)
+    suggest_tanimoto(data, args, [args.method])
     vq, figures, writers = design(data, args)
     if has_medoids:
         representatives = [names[row] for row in vq.medoid_indices_]
-        data.recipe["representatives"] = figures["representatives"] = representatives
+        data.recipe.representatives = figures["representatives"] = representatives
 
     def save(file: BinaryIO) -> None:
         with tempfile.TemporaryDirectory() as folder:
-            vq.codebook_.save(draft := Path(folder, "book.npz"), data.recipe)
+            vq.codebook_.save(draft := Path(folder, "book.npz"), data.recipe.as_metadata())
             file.write(draft.read_bytes())
 
     write_outputs({args.output: save, **writers})
@@ -93,5 +92,5 @@ def design(data: Dataset, args: Namespace) -> tuple[Any, Figures, dict[Path, Wri
         pictures, figures = (data.picture, after), figures | quality
     if not args.plot:
         return vq, figures, {}
-    page = plot.overview(vq, pictures, data.recipe.get("block"))
+    page = plot.overview(vq, pictures, data.recipe.block)
     return vq, figures, {args.plot: figure_writer(page, args.plot)}

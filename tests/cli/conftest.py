@@ -1,9 +1,16 @@
 import json
+import re
+import shlex
 
 import numpy as np
 import pytest
 
 from softvq.cli import main
+
+
+def advice(error, start):
+    """The options in a message from `start` on, as a shell would pass them."""
+    return shlex.split(re.search(rf"{start}[ =]\S+( --\w+ \S+)*", error)[0].rstrip(",;"))
 
 
 class Shell:

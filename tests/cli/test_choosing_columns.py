@@ -3,8 +3,6 @@
 import base64
 import gzip
 import hashlib
-import re
-import shlex
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import softvq
+from tests.cli.conftest import advice
 
 N = 60
 RNG = np.random.default_rng(0)
@@ -48,11 +47,6 @@ def train(sh, name, *options):
 
 def refusal(sh, name, *options):
     return sh.fails(f"train {name} -m 3 -o book.npz", *options)
-
-
-def advice(error, start):
-    """The options in a message from `start` on, as a shell would pass them."""
-    return shlex.split(re.search(rf"{start}[ =]\S+( --\w+ \S+)*", error)[0].rstrip(",;"))
 
 
 def check_reads_as(sh, name, expected, *options):
@@ -126,7 +120,6 @@ def test_vectors_need_no_header_and_no_quotes(sh, lines, expected):
         ("signed.csv", WORDS.view(np.int64)),
         ("unsigned.csv", WORDS),
         ("signed.parquet", WORDS.view(np.int64)),
-        ("bytes.parquet", [row.tobytes() for row in BYTES]),
         ("lists.parquet", BYTES.tolist()),
         ("signed_lists.parquet", BYTES.view(np.int8).tolist()),
         ("lists.csv", spelled(str, BYTES.tolist())),

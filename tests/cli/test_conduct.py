@@ -46,7 +46,7 @@ def test_help_has_examples_that_parse(command, capsys):
         ("train bits.npy -m 0 -o b.npz", "-m"),
         ("anonymize t.csv -k 1 -o out.csv", "-k"),
         ("train absent.csv -o b.npz", "absent.csv: No such file"),
-        ("train . -o b.npz", "not a regular file"),
+        ("anonymize . -o out.csv", "not a regular file"),
         ("train absent.csv -o nowhere/b.npz", "nowhere"),
         ("train absent.csv -o b.npz --plot p.doc", ".png"),
         ("train bits.npy -o link.npz", "overwrite the input"),
@@ -66,7 +66,24 @@ def test_errors_are_one_line_and_change_nothing(sh, files, line, cause):
     assert cause in sh.fails(line)
 
 
-@pytest.mark.parametrize("end", ["npy", "xlsx", "parquet", "png", "fps", "csv", "gz"])
+@pytest.mark.parametrize(
+    "end",
+    [
+        "npy",
+        "xlsx",
+        "parquet",
+        "png",
+        "fps",
+        "csv",
+        "gz",
+        "h5",
+        "npz",
+        "fvecs",
+        "fbin",
+        "jsonl",
+        "dta",
+    ],
+)
 @pytest.mark.parametrize("content", [b"", b"PK\x03\x04\x93\xff" * 9])
 def test_a_broken_file_is_named(sh, end, content):
     Path(f"broken.{end}").write_bytes(content)

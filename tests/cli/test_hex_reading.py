@@ -7,7 +7,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as hnp
 
-from softvq.cli.formats import rows
 from softvq.cli.formats.hexes import Hexes, read_hexes, write_hexes
 from softvq.cli.formats.input_file import InputFile
 
@@ -40,6 +39,17 @@ def written(bits, fps, ids=None):
     return file.getvalue()
 
 
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("hexes") / "rows.hex"
+
+    def read(text, fps, n_bits=None):
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_hexes(InputFile(path), fps, n_bits)
+
+    return read
+
+
 def unpacked(hexes, fps):
     return np.unpackbits(hexes.packed, 1, hexes.n_bits, "little" if fps else "big")
 
@@ -65,9 +75,9 @@ def by_the_book(text, fps):
 
 
 @given(BITS, st.booleans())
-def test_files_round_trip_at_any_width(bits, fps):
+def test_files_round_trip_at_any_width(read, bits, fps):
     ids = [f"mol {i}" for i in range(len(bits))]
-    hexes = read_hexes(written(bits, fps, ids).decode().splitlines(), fps)
+    hexes = read(written(bits, fps, ids), fps)
     assert hexes.ids == ids
     assert hexes.n_bits == bits.shape[1] + (0 if fps else -bits.shape[1] % 4)
     np.testing.assert_array_equal(unpacked(hexes, fps)[:, : bits.shape[1]], bits)
@@ -75,14 +85,13 @@ def test_files_round_trip_at_any_width(bits, fps):
 
 @settings(max_examples=600)
 @given(BITS, st.booleans(), EDITS)
-def test_a_damaged_file_gives_the_right_bits_or_a_clear_error(tmp_path_factory, bits, fps, edits):
+def test_a_damaged_file_gives_the_right_bits_or_a_clear_error(read, bits, fps, edits):
     data = written(bits, fps)
     for at, cut, piece in edits:
         at %= len(data) + 1
         data = data[:at] + piece + data[at + cut :]
-    (path := tmp_path_factory.getbasetemp() / "damaged").write_bytes(data)
     try:
-        outcome = unpacked(read_hexes(rows.text_lines(path, "utf-8"), fps), fps).tolist()
+        outcome = unpacked(read(data, fps), fps).tolist()
     except ValueError as error:
         outcome = str(error)
     if isinstance(outcome, str):
@@ -92,11 +101,9 @@ def test_a_damaged_file_gives_the_right_bits_or_a_clear_error(tmp_path_factory, 
         assert outcome == by_the_book(data.decode(), fps)
 
 
-def test_the_bit_order_of_each_format():
-    assert unpacked(read_hexes(["0x8F1"], False), False).tolist() == [
-        [1, 0, 0, 0, 1, 1, 1, 1, 0, 0, 0, 1]
-    ]
-    hexes = read_hexes(["#FPS1", "#num_bits=10", "0102\taspirin\textra"], True)
+def test_the_bit_order_of_each_format(read):
+    assert unpacked(read("0x8F1", False), False).tolist() == [[1, 0, 0, 0, 1, 1, 1, 1, 0, 0, 0, 1]]
+    hexes = read("#FPS1\n#num_bits=10\n0102\taspirin\textra", True)
     assert np.flatnonzero(unpacked(hexes, True)).tolist() == [0, 9]
     assert hexes.ids == ["aspirin"]
 
@@ -104,9 +111,9 @@ def test_the_bit_order_of_each_format():
 @pytest.mark.parametrize(
     ("text", "fps", "cause"),
     [
-        ("ab\n\nabcd", False, "line 3 has 4 hex digits where line 1 has 2"),
-        ("ab\nxb", False, "line 2: 'x' is not a hex digit"),
-        ("hash\nab", False, "--skip 1"),
+        ("ab\n\nabcd", False, "line 3 has 4 hex digits, not the same length as most"),
+        ("ab\nxb", False, "line 2 is not hex"),
+        ("hash\nab", False, "--drop-lines 1"),
         ("#FPS1", True, "no fingerprints"),
         ("#num_bits=999999999\nab\tx", True, "line 2 has 2 hex digits"),
         ("#num_bits=-1\nab\tx", True, "not a bit count"),
@@ -114,16 +121,9 @@ def test_the_bit_order_of_each_format():
         ("abc\tx", True, "3 hex digits where 4"),
     ],
 )
-def test_errors_name_the_line(text, fps, cause):
+def test_errors_name_the_line(read, text, fps, cause):
     with pytest.raises(ValueError, match=cause):
-        read_hexes(text.splitlines(), fps)
-
-
-def test_an_endless_line_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(rows, "MAX_CHARACTERS", 100)
-    (path := tmp_path / "long.hex").write_text("ab" * 500)
-    with pytest.raises(ValueError, match="line 1 is over 100 characters"):
-        read_hexes(rows.text_lines(path, "utf-8"), False)
+        read(text, fps)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,9 @@ from hypothesis import strategies as st
 
 import softvq
 from softvq.cli._spool import Spool
-from softvq.cli.formats import parquet
+from softvq.cli.formats.input_file import InputFile
+from softvq.cli.formats.tables import read_batches
+from tests.cli.conftest import advice
 
 
 @pytest.fixture
@@ -35,7 +37,7 @@ def test_files_sorted_by_cluster_give_the_codebook_of_one_fit(sh, reals):
     part.to_parquet("set/_temporary/part.parquet")
     Path("set/_SUCCESS").touch()
     vq = softvq.FloatVQ(6).fit(reals)
-    assert sh("train set -m 6 -o book.npz")["n_rows"] == len(reals)
+    assert sh("train set -m 6 -o book.npz --keep day")["n_rows"] == len(reals)
     assert list(sh.files()) == ["book.npz"]
     np.testing.assert_array_equal(softvq.load("book.npz").vectors, vq.cluster_centers_)
     assert sh("encode book.npz set -o labels.csv")["distortion"] == pytest.approx(vq.distortion_)
@@ -45,19 +47,19 @@ def test_files_sorted_by_cluster_give_the_codebook_of_one_fit(sh, reals):
     assert "overwrite the input" in sh.fails("encode book.npz set -o set/day=0/part.parquet")
 
 
-def test_a_large_file_is_read_in_batches(sh, reals, monkeypatch):
-    monkeypatch.setattr(parquet, "BATCH_BYTES", 1)
-    pd.DataFrame({"v": list(reals)}).to_parquet("v.parquet")
-    assert len(list(parquet.parquet_batches(Path("v.parquet"), whole=False))) > 5
-    vq = softvq.FloatVQ(6).fit(reals)
-    assert sh("train v.parquet -m 6 -o book.npz")["distortion"] == vq.distortion_
+def test_a_large_file_is_read_in_batches(sh, rng):
+    rows = rng.integers(2, size=(9000, 1024)).astype(bool)
+    pd.DataFrame({"v": list(rows)}, pd.RangeIndex(5, 18005, 2, name="n")).to_parquet("v.parquet")
+    assert len(list(read_batches(InputFile(Path("v.parquet"))))) > 2
+    vq = softvq.BinaryVQ(2).fit(rows)
+    assert sh("train v.parquet -m 2 -o book.npz")["distortion"] == vq.distortion_
     sh("encode book.npz v.parquet -o labels.csv")
-    assert pd.read_csv("labels.csv").to_dict("list") == {
-        "row": list(range(1, 1801)),
-        "label": list(vq.labels_),
-    }
-    pd.DataFrame({"v": [*reals[:999], None]}).to_parquet("v.parquet")
-    assert "row 1000," in sh.fails("train v.parquet -m 6 -o book.npz")
+    expected = {"n": list(range(5, 18005, 2)), "label": list(vq.labels_)}
+    assert pd.read_csv("labels.csv").to_dict("list") == expected
+    pd.DataFrame({"v": [*rows[:-1], None]}).to_parquet("v.parquet")
+    error = sh.fails("train v.parquet -m 2 -o book.npz")
+    assert "row 9000," in error
+    assert sh("train v.parquet -m 2 -o book.npz", *advice(error, "--drop-lines"))["n_rows"] == 8999
 
 
 def test_formats_may_differ_and_gaps_take_the_mean_of_all_files(sh, reals):

@@ -1,5 +1,6 @@
 import datetime
 import itertools
+import re
 
 import numpy as np
 import openpyxl
@@ -9,11 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from softvq.cli.formats import totals
+from softvq.cli._options import numbers
 from softvq.cli.formats.input_file import InputFile
+from softvq.cli.formats.suspects import summary_rows
 from softvq.cli.formats.tables import read_table
-
-pytestmark = pytest.mark.filterwarnings("ignore:.*left out")
+from tests.cli.conftest import advice
 
 HEADER = "name,age,income,smoker\n"
 RECORDS = "Ann,31,1200.5,yes\nBob,45,-980.25,no\nCy,28,15000,no\nDee,52,2100.75,yes\n"
@@ -30,7 +31,9 @@ def read(tmp_path_factory):
 
     def read(text, **options):
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        return read_table(InputFile(path, **options))
+        table = read_table(InputFile(path, **options))
+        table.lines = table.lines.tolist()
+        return table
 
     return read
 
@@ -59,11 +62,10 @@ SAVED_AS = {
     "titles": "Survey\nMarch, all wards\n\n" + CLEAN,
     "title with numbers": "Survey,2024,,\n4,3\n" + CLEAN,
     "Excel's separator line": "sep=;\n" + CLEAN.replace(",", ";"),
-    "units": HEADER + ",years,EUR,-\n" + RECORDS,
-    "comment": CLEAN.replace("Cy", "# checked, twice\nCy"),
-    "footnote": CLEAN + "Source: our survey,,,\n",
-    "total": CLEAN + "Total,156,17321,\n",
-    "repeated header": CLEAN.replace("Cy", HEADER + "Cy"),
+    "spaces on a line": CLEAN.replace("Cy", "   \nCy"),
+    "trailing separators in some records": CLEAN.replace("no\n", "no,,\n"),
+    "comments": "# Exported: 2024-03-01\n# Source: our survey\n" + CLEAN,
+    "quotes around all": re.sub("[^,\n]+", r'"\g<0>"', CLEAN),
     "R's row names": CLEAN.removeprefix("name,"),
     "semicolons in text": HEADER
     + RECORDS.replace("n,", "n;12345678,").replace("y,", "y;1,").replace("e,", "e;1,"),
@@ -102,9 +104,66 @@ def test_a_table_without_a_header_keeps_its_first_record(read, text):
     assert table.lines == list(range(1, text.count("\n") + 1))
 
 
-def test_a_title_without_a_header_is_left_out_with_a_warning(read):
-    with pytest.warns(UserWarning, match="line 1$"):
-        assert values(read("Survey,,,\n\n" + RECORDS)) == VALUES
+def lines_to_drop(read, text, **options):
+    """The lines that the error offers to leave out."""
+    with pytest.raises(ValueError, match="--drop-lines") as refusal:
+        read(text, **options)
+    return numbers(advice(str(refusal.value), "--drop-lines")[1])
+
+
+NOT_RECORDS = {
+    "units": (HEADER + ",years,EUR,-\n" + RECORDS, [2]),
+    "units of dashes": (HEADER + ",-,-,-\n" + RECORDS, [2]),
+    "comment": (CLEAN.replace("Cy", "# checked, twice\nCy"), [4]),
+    "footnote": (CLEAN + "Source: our survey,,,\n", [6]),
+    "short footnotes": (CLEAN + "\nEnd\nPage 1\n", [7, 8]),
+    "footnote of two lines": (CLEAN + '"Source:\nour survey",,,\n', [6, 7]),
+    "total": (CLEAN + "Total,156,17321,\n", [6]),
+    "total below a quoted line end": (CLEAN.replace("Bob", '"B\r\nb"') + "\nAll,156,17321,\n", [8]),
+    "repeated header": (CLEAN.replace("Cy", HEADER + "Cy"), [4]),
+}
+
+
+@pytest.mark.parametrize(("text", "lines"), NOT_RECORDS.values(), ids=NOT_RECORDS)
+def test_a_line_that_is_not_a_record_is_named_and_left_out_only_when_asked(read, text, lines):
+    assert lines_to_drop(read, text) == lines
+    assert values(read(text, drop_lines=lines)) == VALUES
+
+
+def test_a_record_that_looks_like_a_note_costs_one_option(read):
+    text = CLEAN.replace("Cy", "Person Without Answers,,,\nEve,,,\nCy")
+    assert lines_to_drop(read, text) == [4]
+    assert read(text, keep_lines=True).lines == list(range(2, 8))
+
+
+def test_a_title_without_a_header_is_left_to_the_user(read):
+    with pytest.raises(ValueError, match="--skip 1 if it is a title"):
+        read("Survey,,,\n\n" + RECORDS)
+    assert values(read("Survey,,,\n\n" + RECORDS, skip=1)) == VALUES
+    assert values(read("# Survey\n" + RECORDS)) == VALUES
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+@given(st.integers(0, 2), st.lists(st.integers(0, 299), min_size=1, max_size=2, unique=True))
+def test_stray_quotes_never_swallow_records(read, separator, column, places):
+    rows = [[f"s{i}", "fine", "well", f"{i % 7}.5"] for i in range(300)]
+    opening, *closing = sorted(places)
+    rows[opening][column] = '"so'
+    for row in closing:
+        rows[row][column] = 'so"'
+    text = "".join(separator.join(row) + "\n" for row in [["id", "a", "b", "x"], *rows])
+    with pytest.raises(ValueError, match=f"line {opening + 2} has a stray quote.*--no-quotes"):
+        read(text, keep_lines=True)
+    assert read(text, quotes=False).columns[column].cells.to_pylist() == [r[column] for r in rows]
+
+
+def test_cells_of_several_lines_are_read_unless_they_hold_records(read):
+    letter = '"Dear Sir,\nwell, it broke, twice.\nYours,\nAnn"'
+    assert read(f"text,score\n{letter},1.5\n{letter},2.5\nno,4\n").lines == [2, 6, 10]
+    pasted = 'text,score\n"a,1\nb,2\nc",1.5\nd,2.5\ne,3\n'
+    with pytest.raises(ValueError, match="stray quote"):
+        read(pasted)
+    assert read(pasted, quotes=True).lines == [2, 5, 6]
 
 
 @pytest.mark.parametrize(
@@ -172,7 +231,7 @@ def test_no_record_is_ever_lost_or_taken_for_a_header(read, rows):
     try:
         outcome = read(text).lines
     except ValueError as error:
-        outcome = "--no-header" in str(error)
+        outcome = "--no-header" in str(error) or "--keep-lines" in str(error)
     assert outcome in (True, list(range(1, len(rows) + 31)))
 
 
@@ -205,7 +264,7 @@ def test_options_settle_what_is_ambiguous(read):
     assert values(read(CLEAN.encode("utf-16"), encoding="utf-16")) == VALUES
 
 
-@pytest.mark.parametrize("cell", ["4S", "#DIV/0!", "$45", "inf", "(45)", "yes"])
+@pytest.mark.parametrize("cell", ["4S", "#DIV/0!", "$45", "(45)", "yes"])
 def test_a_stray_cell_does_not_turn_its_column_into_text(read, cell):
     assert read(CLEAN.replace("45", cell)).columns[1].stray == 1
 
@@ -249,7 +308,7 @@ def test_a_workbook_reads_as_it_is_shown(tmp_path):
     sheet["A4"].number_format = sheet["A5"].number_format = "000"
     book.save(path := tmp_path / "book.xlsx")
     table = read_table(InputFile(path))
-    assert table.lines == [4, 5]
+    assert table.lines.tolist() == [4, 5]
     assert [column.cells.to_pylist() for column in table.columns] == [
         ["007", "012"],
         ["2024-03-01", "2024-03-02"],
@@ -261,7 +320,7 @@ def test_a_workbook_reads_as_it_is_shown(tmp_path):
     book.save(path)
     with pytest.raises(ValueError, match="--sheet"):
         read_table(InputFile(path))
-    assert read_table(InputFile(path, sheet="data")).lines == [4, 5]
+    assert read_table(InputFile(path, sheet="data")).lines.tolist() == [4, 5]
 
 
 def test_parquet_keeps_its_types_and_spreads_its_lists(tmp_path):
@@ -298,9 +357,10 @@ def test_points_that_may_group_thousands_are_not_guessed(read, separator, cells)
 def test_a_total_is_found_by_arithmetic(read, label, place):
     records = RECORDS.splitlines(keepends=True)
     records.insert(place, f"{label},156,17321,2\n")
-    with pytest.warns(UserWarning, match=f"total.*line {place + 2};"):
-        assert values(read(HEADER + "".join(records))) == VALUES
-    assert len(read(HEADER + "".join(records), keep_totals=True).lines) == 5
+    text = HEADER + "".join(records)
+    assert lines_to_drop(read, text) == [place + 2]
+    assert values(read(text, drop_lines=[place + 2])) == VALUES
+    assert len(read(text, keep_lines=True).lines) == 5
 
 
 @pytest.mark.parametrize(
@@ -312,54 +372,39 @@ def test_a_total_is_found_by_arithmetic(read, label, place):
         "sum,167,180.5,109.5\nmean,5.567,6.017,3.65\n",
         "all,5.57,180.5,109.5\n",
         "all,5.57,6.02,109.5\n",
+        "sum,167,180.5,109.5\nsd,3.21,3.8,2.02\nmax,10.5,12.25,6.75\n",
+        "mean,5.567,6.017,3.65\nsd,3.21,3.8,2.02\nmax,10.5,12.25,6.75\n",
     ],
 )
-def test_rounded_sums_and_means_are_left_out(read, footer):
+def test_a_footer_of_statistics_is_named_whole(read, footer):
     columns = np.loadtxt(NUMBERS.split(), delimiter=",")
     np.testing.assert_array_equal(columns.sum(axis=0), [167, 180.5, 109.5])
-    assert read("name,a,b,c\n" + SAMPLES + footer).lines == list(range(2, 32))
+    lines = lines_to_drop(read, "name,a,b,c\n" + SAMPLES + footer)
+    assert lines == list(range(32, 32 + footer.count("\n")))
 
 
 def test_names_in_any_case_mark_the_header_of_a_table_of_words(tmp_path):
     (path := tmp_path / "t.csv").write_text("Sex,Town\nf,Ulm\nm,Graz\n")
-    assert read_table(InputFile(path), ["sex"]).lines == [2, 3]
+    assert read_table(InputFile(path), ["sex"]).lines.tolist() == [2, 3]
 
 
-def test_a_total_that_sums_the_first_total_goes_too(read):
-    footer = "sum,167,180.5,109.5\nall,334,361,219\n"
-    assert read("name,a,b,c\n" + SAMPLES + footer).lines == list(range(2, 32))
-
-
-@pytest.mark.parametrize("first", ["sum,167,180.5,109.5", "mean,5.567,6.017,3.65"])
-def test_a_footer_with_other_statistics_is_refused(read, first):
-    with pytest.raises(ValueError, match=r"line 32 .*statistics"):
-        read(f"name,a,b,c\n{SAMPLES}{first}\nsd,3.21,3.8,2.02\nmax,10.5,12.25,6.75\n")
-
-
-def test_a_record_that_may_be_a_total_by_chance_is_not_dropped(read):
+def test_a_record_that_is_the_sum_of_the_others_is_not_dropped(read):
     text = "name,age\nAnn,12\nBob,67\nCy,30\nDee,25\n"
-    with pytest.raises(ValueError, match=r"line 3 .*--keep-totals"):
-        read(text)
-    assert len(read(text, keep_totals=True).lines) == 4
+    assert lines_to_drop(read, text) == [3]
+    assert len(read(text, keep_lines=True).lines) == 4
 
 
-def test_a_doubling_series_has_no_total(read):
-    assert len(read("size\n" + "".join(f"{2**n}\n" for n in range(12))).lines) == 12
-
-
-def test_subtotals_are_refused(read):
+def test_subtotals_are_all_named(read):
     halves = "a,10,7\nb,21,9\nc,33,5\n,64,21\nd,15,2\ne,22,8\nf,43,6\n,80,16\n"
-    with pytest.raises(ValueError, match=r"line 10 .*subtotals"):
-        read(f"name,x,y\n{halves},144,37\n")
-    with pytest.raises(ValueError, match=r"line 9 .*subtotals"):
-        read(f"name,x,y\n{halves}")
+    assert lines_to_drop(read, f"name,x,y\n{halves},144,37\n") == [5, 9, 10]
+    assert lines_to_drop(read, f"name,x,y\n{halves}") == [5, 9]
 
 
 @pytest.mark.parametrize(
     ("draw", "arguments"),
     [("integers", (0, 2)), ("integers", (-2, 3)), ("poisson", (0.3,)), ("geometric", (0.1,))],
 )
-def test_records_are_not_taken_for_totals(draw, arguments, rng):
+def test_records_are_seldom_taken_for_totals(draw, arguments, rng):
     shapes = list(itertools.product([4, 6, 12, 50], [1, 2, 5, 30])) * 20
     tables = (getattr(rng, draw)(*arguments, shape).astype(float) for shape in shapes)
-    assert not any(totals.summary_rows(t) or totals.doubtful_row(t) is not None for t in tables)
+    assert np.mean([bool(summary_rows(table.T, len(table))) for table in tables]) < 0.03

@@ -18,6 +18,14 @@ DASHES = ("-", "--", "–", "—", "−")  # a gap, or a 0 where nothing else is
 GROUPING = " \u00a0\u202f'\u2019"
 
 
+class CellError(ValueError):
+    """Rows whose cell does not hold a vector like the others, and any option that reads them."""
+
+    def __init__(self, rows: list[int], problem: str, fix: str = "") -> None:
+        super().__init__(problem)
+        self.rows, self.fix = rows, fix
+
+
 def number_pattern(decimal: str) -> str:
     """A number with this decimal mark; the other mark may group its thousands."""
     grouping = GROUPING + ("," if decimal == "." else ".")

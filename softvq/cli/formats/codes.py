@@ -13,7 +13,8 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from softvq.cli.formats import format_by_name
+from softvq.cli.formats import TABLES, format_by_name
+from softvq.cli.formats.arrays import map_npy
 from softvq.cli.formats.input_file import InputFile
 
 NO_LABEL = -1  # of a row that is all gaps; in a table, an empty cell
@@ -26,14 +27,6 @@ class Codes:
     shape: NDArray[Any] | None = None
     levels: NDArray[Any] | None = None  # low and high, shape (2, blocks)
     details: dict[str, Any] = field(default_factory=dict)  # columns to write after the labels
-
-
-def read_array(path: Path) -> NDArray[Any]:
-    """Map an .npy file into memory."""
-    try:
-        return np.lib.format.open_memmap(path, mode="r")
-    except ValueError as error:
-        raise ValueError(f"this is not a whole .npy file of numbers ({error})") from None
 
 
 def write_codes(file: BinaryIO, path: Path, codes: Codes) -> None:
@@ -60,9 +53,11 @@ def write_codes(file: BinaryIO, path: Path, codes: Codes) -> None:
 
 
 def read_codes(file: InputFile) -> Codes:
-    if file.find_format() != "npy":
+    if (kind := file.find_format()) in TABLES:
         return _read_code_table(file)
-    labels = read_array(file.path)
+    if kind != "npy":
+        raise ValueError("indices come in .npy or in a table, as encode writes them")
+    labels = map_npy(file.path)
     if labels.dtype.kind not in "iu" or not labels.size or labels.size != max(labels.shape or [0]):
         raise ValueError(
             f"indices are integers, one a row, not {labels.dtype} of shape {labels.shape}"
@@ -78,14 +73,14 @@ def read_codes(file: InputFile) -> Codes:
 def _read_code_table(file: InputFile) -> Codes:
     from softvq.cli.formats.tables import read_table
 
-    table = read_table(replace(file, keep_totals=True), expected=["label"])
+    table = read_table(replace(file, keep_lines=True), expected=["label"])
     named = [c for c in table.columns if re.fullmatch("(softvq_)*label", c.name.lower())]
     if not named and len(table.columns) > 1:
         raise ValueError("no column is named 'label', as in the files that encode writes")
     indices = (named or table.columns)[-1]
     if indices.values is not None and (unlabelled := np.isnan(indices.values)).any():
         warnings.warn(f"left out rows that have no label: {unlabelled.sum():,}", stacklevel=1)
-        table.remove_rows(np.flatnonzero(unlabelled).tolist())
+        table.remove_rows(unlabelled)
     details = table.columns[table.columns.index(indices) :]
     details = [c for c in details if re.fullmatch("(softvq_)*(distance|representative)", c.name)]
     others = {c.name: c for c in table.columns if c is not indices and c not in details}

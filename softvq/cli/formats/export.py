@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -107,6 +108,8 @@ def _write_workbook(file: BinaryIO, table: Any, advance: Progress | None) -> Non
     def stored(value: Any) -> Any:
         if value is None or value == "":
             return None
+        if isinstance(value, float) and math.isinf(value):  # A worksheet has no such number.
+            return text_cell(str(value))
         if isinstance(value, float) or _is_sheet_date(value):
             return value
         # A worksheet's number keeps 15 digits, and no leading or trailing zero.

@@ -1,77 +1,85 @@
-"""Bit vectors as hex digits, one a line: plain hashes and FPS fingerprints.
+"""Bit vectors as hex digits: plain hashes, and FPS fingerprints.
 
 A hash is read as written, its first digit holding the first four bits. FPS, chemfp's format,
 puts the first bit lowest in the first byte and may give the width in a ``#num_bits=`` line.
 """
 
 import re
-from collections.abc import Iterable
+import statistics
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-_NOT_HEX = re.compile("[^0-9a-fA-F]")
+from softvq.cli.formats.cells import CellError
+from softvq.cli.formats.input_file import InputFile, lines_of
+
+_is_hex = re.compile("[0-9a-fA-F]+").fullmatch
 
 
 class Hexes(NamedTuple):
     packed: NDArray[np.uint8]
     n_bits: int
     ids: list[str] | None
-    type: str | None  # how the fingerprints were made, from an FPS file's "#type=" line
+    type: str | None  # How the fingerprints were made, from an FPS file's "#type=" line.
 
 
-def read_hexes(lines: Iterable[str], fps: bool, skip: int = 0) -> Hexes:
-    """Read one vector a line; `skip` is the number of lines before `lines`."""
-    data = bytearray()
-    ids: list[str] = []
-    width = n_bits = first = 0
-    kind = None
-    for number, line in enumerate(map(str.strip, lines), skip + 1):
-        if fps and line.startswith("#num_bits="):
-            stated = line.partition("=")[2].strip()
-            if not re.fullmatch("[1-9][0-9]{0,8}", stated):
-                raise ValueError(f"line {number}: num_bits is {stated[:20]!r}, not a bit count")
-            if (n_bits or 4 * width) not in (0, int(stated)):
-                raise ValueError(f"line {number}: num_bits differs from that of the lines above")
-            n_bits = int(stated)
-        if fps and line.startswith("#type="):
-            stated = " ".join(line.partition("=")[2].split())
-            if kind not in (None, stated):
-                raise ValueError(f"line {number}: the type differs from that of the lines above")
-            kind = stated
-        if not line or line.startswith("#"):
-            continue
-        digits, *rest = line.split(maxsplit=1)
-        if not fps and len(digits) > 2 and digits[:2] in ("0x", "0X"):
-            digits = digits[2:]
-        if bad := _NOT_HEX.search(digits):
-            advice = "" if ids else f"; if the line is a header, add --skip {number}"
-            advice = "; for a table, add --format text" if bad[0] in ",;|" else advice
-            raise ValueError(f"line {number}: {bad[0]!r} is not a hex digit{advice}")
-        if not ids:
-            width, first = len(digits), number
-        if len(digits) != width:
-            raise ValueError(
-                f"line {number} has {len(digits)} hex digits where line {first} has {width}"
-            )
-        row = bytes.fromhex(digits + "0" * (width % 2))
-        if fps:
-            _check_fingerprint(row, width, n_bits, number)
-        data += row
-        ids.append(rest[0].partition("\t")[0] if rest else "")
+def pack_hex(texts: list[str], n_bits: int | None) -> tuple[NDArray[np.uint8], int]:
+    """The bytes of hex texts of one length, and their number of bits. Raises `CellError`.
+
+    Hashes that were printed as numbers lack their leading zeros, which `n_bits` puts back.
+    """
+    if bad := [row for row, text in enumerate(texts) if not _is_hex(text)]:
+        raise CellError(bad, "is not hex")
+    may_be_unpadded = not any(text[0] == "0" and text[1:] for text in texts)
+    if n_bits and may_be_unpadded:
+        texts = [text.zfill(-(-n_bits // 4)) for text in texts]
+    width = statistics.mode(map(len, texts))
+    if bad := [row for row, text in enumerate(texts) if len(text) != width]:
+        problem = f"has {len(texts[bad[0]])} hex digits, not the same length as most ({width})"
+        fix = f"add --n-bits {4 * width} if the hashes were written without their leading zeros"
+        is_shorter = width == max(map(len, texts))
+        raise CellError(bad, problem, fix if may_be_unpadded and is_shorter else "")
+    padding = "0" * (width % 2)
+    packed = np.frombuffer(bytes.fromhex(padding.join(texts) + padding), np.uint8)
+    return packed.reshape(len(texts), -1), 4 * width
+
+
+def read_hexes(file: InputFile, fps: bool, n_bits: int | None) -> Hexes:
+    """Read one vector a line. `n_bits` is as for `pack_hex`."""
+    stated: dict[str, str] = {}
+    lines, texts, ids = [], [], []
+    for number, line in enumerate(map(str.strip, lines_of(file.content())), 1):
+        if fps and (setting := re.fullmatch("#(num_bits|type)=(.*)", line)):
+            value = " ".join(setting[2].split())
+            if setting[1] == "num_bits" and not re.fullmatch("[1-9][0-9]{0,8}", value):
+                raise ValueError(f"line {number}: num_bits is {value[:20]!r}, not a bit count")
+            if stated.setdefault(setting[1], value) != value:
+                raise ValueError(f"line {number}: {setting[1]} differs from that of a line above")
+        elif line and not line.startswith("#"):
+            digits, *rest = line.split(maxsplit=1)
+            lines.append(number)
+            texts.append(digits[2:] if digits[:2] in ("0x", "0X") and not fps else digits)
+            ids.append(rest[0].partition("\t")[0] if rest else "")
     if not ids:
         raise ValueError(f"there are no {'fingerprints' if fps else 'hashes'} in the file")
-    packed = np.frombuffer(data, np.uint8).reshape(len(ids), -1)
-    return Hexes(packed, n_bits or 4 * width, ids if any(ids) else None, kind)
-
-
-def _check_fingerprint(row: bytes, digits: int, n_bits: int, number: int) -> None:
-    needed = 2 * (-(-n_bits // 8) or len(row))
-    if digits != needed:
-        raise ValueError(f"line {number} has {digits} hex digits where {needed} are needed")
-    if n_bits % 8 and row[-1] >> n_bits % 8:
-        raise ValueError(f"line {number} has a bit set beyond num_bits={n_bits}")
+    try:
+        packed, width = pack_hex(texts, None if fps else n_bits)
+    except CellError as error:
+        fix = "" if fps else error.fix
+        if re.search("[,;|]", texts[error.rows[0]]):
+            fix = "add --format text if this is a table"
+        advice = fix or file.correct_or_drop([lines[row] for row in error.rows])
+        raise ValueError(f"line {lines[error.rows[0]]} {error}; {advice}") from None
+    if fps:
+        digits_held, width = width // 4, int(stated.get("num_bits", width))
+        if digits_held != (needed := 2 * -(-width // 8)):
+            raise ValueError(
+                f"line {lines[0]} has {digits_held} hex digits where {needed} are needed"
+            )
+        if width % 8 and (beyond := packed[:, -1] >> width % 8 > 0).any():
+            raise ValueError(f"line {lines[beyond.argmax()]} has a bit set beyond num_bits={width}")
+    return Hexes(packed, width, ids if any(ids) else None, stated.get("type"))
 
 
 def write_hexes(file: BinaryIO, hexes: Hexes, fps: bool) -> None:

@@ -1,7 +1,7 @@
-"""Reading a table from delimited text, a workbook or Parquet."""
+"""A table of any format as named columns, in which every row is a record."""
 
 import itertools
-import warnings
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -11,23 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softvq._utils.identifiers import names_identifier
-from softvq.cli.formats import totals
-from softvq.cli.formats.cells import WORD_FROM, is_number
-from softvq.cli.formats.columns import Column, pa, pc, read_values
-from softvq.cli.formats.input_file import InputFile
-from softvq.cli.formats.layout import Layout
-from softvq.cli.formats.parquet import parquet_batches
-from softvq.cli.formats.rows import (
-    SAMPLE,
-    Row,
-    delimited_rows,
-    find_separator,
-    quote_brackets,
-    workbook_rows,
-)
-from softvq.cli.formats.vectors import PACKED_KINDS, CellError, kind_of, read_vectors
-
-_BATCH = 2**18  # cells held as Python strings at a time
+from softvq.cli.formats.cells import CellError
+from softvq.cli.formats.columns import Column, is_text, pa, pc, read_values, rows_reading
+from softvq.cli.formats.delimited import LINE_END, read_sheet, read_text
+from softvq.cli.formats.input_file import InputFile, as_ranges
+from softvq.cli.formats.suspects import notes_and_headers, totals
+from softvq.cli.formats.typed import typed_batches
+from softvq.cli.formats.vectors import PACKED_KINDS, kind_of, read_vectors
 
 
 @dataclass
@@ -38,22 +28,33 @@ class Table:
     ----------
     columns : list of Column
     file : InputFile
+    lines : ndarray
+        The line on which each record begins or, in a file that has no lines, its row from 1.
     has_header : bool
-    lines : list of int or None
-        The line of each record, if the file has lines.
     first_row : int
         The number of records in earlier batches.
+    separator : str or None
+        Of a text file.
     """
 
     columns: list[Column]
     file: InputFile
+    lines: NDArray[np.int64]
     has_header: bool = True
-    lines: list[int] | None = None
     first_row: int = 0
+    separator: str | None = None
 
     def place(self, row: int, column: Column) -> str:
-        line = f" (line {self.lines[row]})" if self.lines else ""
-        return f"row {self.first_row + row + 1}{line}, column {column.name!r}"
+        number = self.first_row + row + 1
+        line = f" (line {self.lines[row]})" if self.lines[row] != number else ""
+        return f"row {number}{line}, column {column.name!r}"
+
+    def lines_of(self, rows: Iterable[int]) -> Iterator[int]:
+        """All the lines that these rows stand on: in a text file, a cell can span several."""
+        spanning = [c for c in self.columns if is_text(c.cells)] if self.separator else []
+        for row in rows:
+            ends = sum(len(re.findall(LINE_END, c.cells[row].as_py() or "")) for c in spanning)
+            yield from range(self.lines[row], self.lines[row] + ends + 1)
 
     def find(self, name: str) -> list[Column]:
         """The columns meant by a name, a number, a range such as 2-9, or several with commas."""
@@ -81,27 +82,25 @@ class Table:
                 return self.columns[self.columns.index(first[0]) : self.columns.index(last[-1]) + 1]
         return []
 
-    def remove_rows(self, rows: list[int]) -> None:
-        others = np.delete(np.arange(len(self.columns[0].cells)), rows)
+    def remove_rows(self, rows: Any) -> None:
+        others = np.delete(np.arange(len(self.lines)), rows)
         for column in self.columns:
             column.cells = column.cells.take(others)
             column.values = None if column.values is None else column.values[others]
-        self.lines = self.lines and [self.lines[row] for row in others]
+        self.lines = self.lines[others]
 
-    def vectors(self, column: Column, kind: str) -> NDArray[Any]:
-        """The rows of a column that holds vectors of this kind."""
+    def vectors(self, column: Column, kind: str, n_bits: int | None = None) -> tuple[Any, int]:
+        """`read_vectors` of a column, with errors that name the place."""
         try:
-            rows = read_vectors(column.cells, kind)
+            rows, n_bits = read_vectors(column.cells, kind, n_bits)
         except CellError as error:
-            raise ValueError(
-                f"{self.place(error.row, column)} {error}; correct or remove the row, "
-                "or name other data with --columns"
-            ) from None
-        return rows if kind in PACKED_KINDS else self.file.recode(rows)
+            advice = error.fix or self.file.correct_or_drop(self.lines_of(error.rows))
+            raise ValueError(f"{self.place(error.rows[0], column)} {error}; {advice}") from None
+        return rows if kind in PACKED_KINDS else self.file.recode(rows), n_bits
 
     def components(self, column: Column) -> list[Column]:
         """A column of vectors as the columns name[0], name[1], ..."""
-        parts = self.vectors(column, kind_of(column) or "bytes").T
+        parts = self.vectors(column, kind_of(column) or "bytes")[0].T
         return [
             Column(f"{column.name}[{j}]", column.position, pa.array(part, from_pandas=True), part)
             for j, part in enumerate(parts)
@@ -119,12 +118,12 @@ def listing(columns: Iterable[Column], most: int = 12) -> str:
 
 
 def read_table(file: InputFile, expected: Collection[str] = ()) -> Table:
-    """The whole table, one value a cell: Parquet's lists of one length become several columns.
+    """The whole table, one value a cell: lists of one length become several columns.
 
     A row at the top that holds all the `expected` names is the header.
     """
     [table] = read_batches(file, expected, whole=True, bracketed=False)
-    lists = [c for c in table.columns if "list" in str(c.cells.type)[:15] and kind_of(c)]
+    lists = [column for column in table.columns if kind_of(column) == "list"]
     return table.spread([c for c in lists if len(pc.list_value_length(c.cells).unique()) == 1])
 
 
@@ -135,125 +134,72 @@ def read_batches(
 
     With `bracketed`, numbers in brackets are one cell, even without quotes around them.
     """
-    kind, separator = file.find_format(), None
-    if kind == "parquet":
-        for columns, first_row, is_all in parquet_batches(file.path, whole):
-            part = file if is_all else replace(file, keep_totals=True)
-            yield _with_values(Table(columns, part, first_row=first_row), None)
-        return
-    if kind == "xlsx":
-        rows = workbook_rows(file.path, file.sheet, file.skip)
+    kind, n_read = file.find_format(), 0
+    if kind in ("text", "xlsx"):
+        cells = (
+            read_text(file, expected, bracketed) if kind == "text" else read_sheet(file, expected)
+        )
+        columns = _named(cells.names, cells.columns)
+        table = Table(
+            columns.copy(), file, cells.lines, cells.names is not None, 0, cells.separator
+        )
+        if n_read := len(table.lines):
+            _complete(table)
+            _refuse(
+                table, notes_and_headers(columns, table.has_header), "a note, units or a header"
+            )
+            _refuse(table, totals(table.columns), "a total or another statistic")
+            yield table
     else:
-        prepare = quote_brackets if bracketed else str
-        separator = file.separator or find_separator(map(prepare, file.lines()))
-        rows = delimited_rows(map(prepare, file.lines()), separator, file.skip)
-    yield _with_values(_gather(rows, file, expected), separator)
-
-
-def _with_values(table: Table, separator: str | None) -> Table:
-    if not table.columns or not len(table.columns[0].cells):
+        for columns, lines, is_all in typed_batches(file, kind, whole):
+            table = Table(columns, file, lines, first_row=n_read)
+            if file.drop_lines:
+                table.remove_rows(np.flatnonzero(np.isin(lines, list(file.drop_lines))))
+            if len(table.lines):
+                _complete(table)
+                if is_all and not file.among_others:  # Nobody sums up one part of a data set.
+                    _refuse(table, totals(table.columns), "a total or another statistic")
+                n_read += len(table.lines)
+                yield table
+    if not (n_read or file.among_others):
         raise ValueError("the table has no records")
-    [(name, count)] = Counter(column.name for column in table.columns).most_common(1)
-    if count > 1:
-        raise ValueError(f"{count} columns are named {name!r}; give each its own name")
-    read_values(table.columns, table.file, separator)
-    if not table.file.keep_totals and _drop_totals(table):
-        read_values(table.columns, table.file, separator)  # A total's label spoils its column.
-    return table
 
 
-def _drop_totals(table: Table) -> bool:
-    """Remove the rows that are the sum or the mean of the others, and say if there were any."""
-    numeric = (c for c in table.columns if c.values is not None)
-    measured = (c.values for c in numeric if not (c.is_index or names_identifier(c.name)))
-    enough = totals.columns_needed(len(table.columns[0].cells))
-    parts: list[Any] = list(itertools.islice(measured, enough))
-    if not parts:
-        return False
-    values = np.stack(parts, axis=1, dtype=np.float64)
-    values[~(np.abs(values) < WORD_FROM)] = np.nan
-
-    def where(row: int) -> str:
-        return f"line {table.lines[row]}" if table.lines else f"row {row + 1}"
-
-    rows = totals.summary_rows(values)
-    records = np.delete(np.arange(len(values)), rows)
-    if (row := totals.doubtful_row(values[records] if rows else values)) is not None:
-        raise ValueError(
-            f"{where(records[row])} seems to sum up other rows; delete any totals, subtotals and "
-            "statistics, or add --keep-totals if every row is a record"
-        )
-    if not rows:
-        return False
-    warnings.warn(
-        f"{table.file.path}: left out as the total or mean of the other rows: "
-        f"{', '.join(map(where, rows))}; "
-        "--keep-totals would take it as a record",
-        stacklevel=1,
-    )
-    table.remove_rows(rows)
-    return True
-
-
-def _gather(rows: Iterator[Row], file: InputFile, expected: Collection[str]) -> Table:
-    head = list(itertools.islice(rows, SAMPLE))
-    if not head:
-        return Table([], file)
-    layout = Layout(head)
-    header, start = layout.split(file.header, expected)
-    names = _names(header, layout, head[start:])
-    lines: list[int] = []
-    notes = [] if header else [row.line for row in head[:start]]
-    if header and head[start:] and layout.is_units(head[start]):
-        notes.append(head.pop(start).line)
-
-    def records() -> Iterator[list[str]]:
-        for row in itertools.chain(head[start:], rows):
-            if (header and row.cells == header.cells) or (
-                layout.is_note(row) and (lines or file.header is not False)
-            ):
-                notes.append(row.line)
-            else:
-                lines.append(row.line)
-                yield row.cells if len(row.cells) == layout.width else _fitted(row, layout)
-
-    stream, batches = records(), []
-    while batch := list(itertools.islice(stream, _BATCH // layout.width + 1)):
-        batches.append(pa.array(list(itertools.chain.from_iterable(batch)), pa.large_string()))
-    if not batches:
-        return Table([], file)
-    grid = pa.concat_arrays(batches)
-    del batches
-    if notes:
-        shown = ", ".join(map(str, sorted(notes)[:10])) + (", ..." if notes[10:] else "")
-        warnings.warn(f"left out as a title, note or units: line {shown}", stacklevel=1)
-
-    starts, columns = np.arange(len(lines)) * layout.width, []
-    for j, name in enumerate(names):
-        cells = grid.take(starts + j)
-        if name or pc.any(pc.not_equal(pc.utf8_trim_whitespace(cells), "")).as_py():
+def _named(names: list[str] | None, columns: list[Any]) -> list[Column]:
+    """The columns that have a name or any cell."""
+    found = []
+    for j, cells in enumerate(columns):
+        if (name := names[j] if names else "") or _holds_text(cells):
             # pandas and R leave the cell above the rows' names empty.
-            is_index = j == 0 and not name and any(names)
-            columns.append(Column(name or f"column{j + 1}", j + 1, cells, is_index=is_index))
-    return Table(columns, file, header is not None, lines)
+            is_index = j == 0 and not name and any(names or ())
+            found.append(Column(name or f"column{j + 1}", j + 1, cells, is_index=is_index))
+    return found
 
 
-def _names(header: Row | None, layout: Layout, records: list[Row]) -> list[str]:
-    if header is None:
-        return [""] * layout.width
-    if len(header.cells) == layout.filled - 1:
-        # R writes no cell above its row names.
-        labels = [row.cells[0] for row in records]
-        if not any(map(is_number, labels)) or labels[:3] == ["1", "2", "3"]:
-            header = Row(header.line, ["", *header.cells])
-    return [" ".join(cell.split()) for cell in _fitted(header, layout)]
+def _holds_text(cells: Any) -> bool:
+    return any(len(rows_reading([part], [""])) < len(part) for part in (cells[:1], cells))
 
 
-def _fitted(row: Row, layout: Layout) -> list[str]:
-    """The row's cells, with trailing separators added or removed."""
-    if len(row.cells) < layout.filled or any(map(str.strip, row.cells[layout.width :])):
+def _complete(table: Table) -> None:
+    """Add the columns that the file's folders name, and read the numbers of all."""
+    for name, value in (table.file.partition or {}).items():
+        if all(column.name != name for column in table.columns):
+            cells = pa.repeat(pa.scalar(value, pa.large_string()), len(table.lines))
+            position = table.columns[-1].position + 1
+            table.columns.append(Column(name, position, cells, is_index=names_identifier(name)))
+    for name, count in Counter(column.name for column in table.columns).items():
+        if count > 1:
+            raise ValueError(f"{count} columns are named {name!r}; give each its own name")
+    read_values(table.columns, table.file, table.separator)
+
+
+def _refuse(table: Table, rows: list[int], what: str) -> None:
+    """Stop at rows that seem not to be records, and show the option for either case."""
+    if rows and not table.file.keep_lines:
+        lines = list(table.lines_of(rows))
+        subject = f"lines {as_ranges(lines)} seem" if lines[1:] else f"line {lines[0]} seems"
+        start = ", ".join(str(column.cells[rows[0]].as_py()) for column in table.columns[:3])
         raise ValueError(
-            f"line {row.line} has {len(row.cells)} cells where most rows have {layout.width}; "
-            "correct the line, or name the right --separator"
+            f"{subject} to be {what} ({start[:40]!r}); add {table.file.drop_option(lines)} to "
+            "leave that out, or --keep-lines if every line is a record"
         )
-    return (row.cells + [""] * layout.width)[: layout.width]
