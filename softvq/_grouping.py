@@ -123,13 +123,13 @@ def checked_radius(radius: Any, metric: Any) -> float:
     if metric == "hamming" and 0 < radius < 1:
         raise ValueError(
             f"a Hamming radius is a number of bits, and {radius:g} is less than one; for a "
-            "fraction choose the metric tanimoto, or for real vectors cosine or euclidean"
+            'fraction use metric="tanimoto", or for real vectors metric="cosine"'
         )
     if radius > MAX_DISTANCES.get(metric, np.inf):
         raise ValueError(
             f"a {metric} radius is 1 − similarity, so it is at most {MAX_DISTANCES[metric]}, not "
             f"{radius:g}; for a similarity of 80% or more give 0.2"
-            + (", or for a number of bits choose the metric hamming" * (metric in BIT_METRICS))
+            + (', or for a number of bits use metric="hamming"' * (metric in BIT_METRICS))
         )
     return radius
 

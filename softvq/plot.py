@@ -25,6 +25,7 @@ __all__ = [
     "codebook",
     "comparison",
     "dendrogram",
+    "group_sizes",
     "history",
     "loss_risk",
     "overview",
@@ -211,6 +212,28 @@ def cell_sizes(sizes: Any, ax: Any = None) -> "Figure":
         ax.set_ylim(bottom=sizes[sizes > 0][-1] / 2)
     ax.margins(x=0.01, y=0.2)
     ax.legend(edgecolor="none", framealpha=1, loc="upper right")
+    return ax.figure
+
+
+def group_sizes(labels: ArrayLike, ax: Any = None) -> "Figure":
+    """How many groups there are of each size. Most are often single rows, so counts are in logs.
+
+    Parameters
+    ----------
+    labels : sequence of int
+        Each row's group, as `softvq.group_within` returns.
+    ax : Axes, optional
+    """
+    sizes = np.unique(labels, return_counts=True)[1]
+    # A bar is for 1, 2, 3 to 4, 5 to 8, and so on.
+    counts = np.bincount(np.ceil(np.log2(sizes)).astype(int))
+    names = [f"{2**at // 2 + 1:,}–{2**at:,}" if at > 1 else str(2**at) for at in range(len(counts))]
+    ax = _axes(ax, f"{len(sizes):,} groups of {sizes.sum():,} rows", "groups", "rows in the group")
+    bars = ax.barh(names, counts, color=_COLOURS[0], log=True)
+    ax.bar_label(bars, [f"{count:,}" if count else "" for count in counts], padding=3, fontsize=8)
+    ax.set_xlim(0.5, 4 * counts.max(initial=3))
+    ax.invert_yaxis()
+    ax.grid(visible=False, axis="y")
     return ax.figure
 
 

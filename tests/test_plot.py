@@ -42,6 +42,12 @@ def test_cell_sizes_are_sorted_and_a_giant_cell_hides_none():
     assert drawn(plot.cell_sizes([5000] + [2] * 99)).get_yscale() == "log"
 
 
+def test_group_sizes_are_counted_in_classes_that_double():
+    ax = drawn(plot.group_sizes(np.repeat(range(6), [1, 1, 3, 4, 16, 1])))
+    assert [bar.get_width() for bar in ax.patches] == [3, 0, 2, 0, 1]
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["1", "2", "3–4", "5–8", "9–16"]
+
+
 def test_tiles_show_each_codevector_in_reading_order():
     vectors = RNG.random((3, 64)) < 0.5
     sheet = drawn(plot.codebook(vectors)).images[0].get_array()

@@ -15,7 +15,10 @@ from typing import NoReturn
 import softvq
 from softvq.cli._report import one_line, show
 
-COMMANDS = ("demo", "info", "train", "encode", "decode", "compare", "dendrogram", "anonymize")
+COMMANDS = (
+    "demo", "info", "train", "encode", "decode", "compare", "dendrogram",
+    "group", "pick", "anonymize",
+)  # fmt: skip
 
 
 class _Parser(argparse.ArgumentParser):

@@ -93,14 +93,23 @@ def add_id(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--id", metavar="NAME", help=what)
 
 
-def add_design(parser: argparse.ArgumentParser) -> None:
+def add_skip_empty(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--skip-empty", action="store_true", help="leave out rows of only gaps")
+
+
+def add_metric(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     metrics = f"{', '.join(BIT_METRICS)} for bits; {', '.join(REAL_METRICS)} for numbers"
     add("--metric", choices=[*BIT_METRICS, *REAL_METRICS], type=str.lower, metavar="NAME",
         help=f"{metrics} (default: the first of each)")  # fmt: skip
+    add("--as", dest="taken_as", choices=("bits", "numbers"), help="(default: by the values)")
+
+
+def add_design(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add_metric(parser)
     add("--centroids", choices=CENTROID_KINDS, help="for bits (default: soft)")
     add("--effort", type=float, default=1, help="work, as a multiple of the default")
-    add("--as", dest="taken_as", choices=("bits", "numbers"), help="(default: by the values)")
     add_work(parser)
     parser.set_defaults(skip_empty=True)  # A codebook is the same without rows that are all gaps.
 
@@ -127,13 +136,20 @@ def settle_design(args: argparse.Namespace, needs_numbers: bool = False) -> None
     )
 
 
-def settle_gaps(args: argparse.Namespace, gapless: str | None = None, known: bool = False) -> None:
+def settle_gaps(
+    args: argparse.Namespace,
+    gapless: str | None = None,
+    known: bool = False,
+    otherwise: str = "train without that, and with --missing ignore",
+) -> None:
     """Decide `args.missing`: as said, or else by --na, or by whether the codebook has `known` gaps.
 
-    `gapless` names what takes no gaps whatever is said. Rows of only gaps are no matter for this.
+    `gapless` names what takes no gaps whatever is said, and `otherwise` is the advice for a gap
+    then. Rows of only gaps are no matter for this.
     """
     implied = "ignore" if args.na or known else "error"
     args.missing, args.gapless = "error" if gapless else args.missing or implied, gapless
+    args.gap_advice = otherwise
 
 
 def add_vectors(parser: argparse.ArgumentParser) -> None:

@@ -32,6 +32,8 @@ _LABELS = {
     "best_n_clusters": "best silhouette at",
     "n_iter": "iterations",
     "n_groups": "groups",
+    "n_duplicates": "duplicates",
+    "n_picks": "picks",
     "dim": "dimension",
     "mse": "mean squared error",
     "psnr": "PSNR (dB)",

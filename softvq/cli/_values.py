@@ -225,7 +225,7 @@ def _check_gaps(grid: Grid, data: Dataset, args: Namespace, training: bool) -> N
     if args.gapless:
         raise ValueError(
             f"{grid.place(*gap)} has a gap, and {args.gapless} takes only rows without gaps; add "
-            f"{as_zero} if it stands for 0, or else train without that, and with --missing ignore"
+            f"{as_zero} if it stands for 0, or else {args.gap_advice}"
         )
     if args.missing != "ignore":
         effect = "use the known bits only" if data.bits else "fill gaps with their column's mean"

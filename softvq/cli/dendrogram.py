@@ -23,7 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     _options.add_output(parser, "the tree in Newick's format, .nwk")
     _options.add_plot(parser, "the tree")
     _options.add_id(parser)
-    parser.add_argument("--skip-empty", action="store_true", help="leave out rows of only gaps")
+    _options.add_skip_empty(parser)
     _options.add_work(parser, seeded=False)
     _options.add_vectors(parser)
     _options.add_columns(parser, choice=True)
