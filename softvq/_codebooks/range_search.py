@@ -33,7 +33,8 @@ class RangeSearch:
         if matches_a_row * self.matrix.n_rows > MAX_MATCHES / 2:
             self._need_room(matches_a_row)
         lims = np.zeros(self.matrix.n_rows + 1, np.int64)
-        distances, indices = [np.empty(0, metric.distance_dtype)], [np.empty(0, np.int64)]
+        distances: list[np.ndarray] = [np.empty(0, metric.distance_dtype)]
+        indices = [np.empty(0, np.int64)]
         for span, rows in self._batches(matches_a_row):
             room = MAX_MATCHES - int(lims[span.start])
             part = progress.part(span.start / self.matrix.n_rows, span.stop / self.matrix.n_rows)

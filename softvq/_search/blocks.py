@@ -36,7 +36,7 @@ def wide_words(rows: np.ndarray) -> np.ndarray:
     """Rows of bits, in words of 64 in place of 32."""
     if rows.shape[1] % 2:
         rows = np.pad(rows, ((0, 0), (0, 1)))
-    return np.require(rows.view(np.uint64), requirements="CA")
+    return np.require(rows.view(np.uint64), requirements=["C", "A"])
 
 
 def splits(radius: int) -> Iterator[list[int]]:

@@ -1,9 +1,9 @@
 """A search by Hamming radius that sorts the rows by some of their bits, and compares within runs.
 
 The *masks* are such that any two rows within the radius agree on all the bits of one of them;
-_search/blocks.py makes them. For each mask, the rows are dealt into *partitions* that fit the cache,
-by the first bits of a hash of their masked bits. A partition is sorted into *buckets* by the next
-bits, so that rows which agree are one run. A pair is reported under the first mask on which it
+_search/blocks.py makes them. For each mask, the rows are dealt into *partitions* that fit the
+cache, by the first bits of a hash of their masked bits. A partition is sorted into *buckets* by the
+next bits, so that rows which agree are one run. A pair is reported under the first mask on which it
 agrees, and so only once.
 
 Rows are 64-bit words here. The memory is one more copy of them, with their numbers.
@@ -82,7 +82,7 @@ cdef inline void deal_run(
 
 
 cdef class Dealing(Job):
-    """Deals rows into partitions. An item is a stripe of the rows, first counted and then placed."""
+    """Deals rows into partitions. An item is a stripe of the rows, counted and then placed."""
 
     cdef const uint64_t[:, ::1] rows
     cdef const uint64_t* mask
@@ -199,7 +199,8 @@ cdef class Comparing(Matching):
         if memory == NULL:
             self.out_of_memory = self.sink.is_closed = True
             return
-        rows.columns, rows.count, rows.stride = <uint64_t*>(<size_t>memory + 63 & -64), n_rows, stride
+        rows.columns = <uint64_t*>(<size_t>memory + 63 & -64)
+        rows.count, rows.stride = n_rows, stride
         rows.buckets = <uint32_t*>(rows.columns + (self.words + 1) * stride)
         rows.bounds = rows.buckets + total
         for w in range(self.words):
