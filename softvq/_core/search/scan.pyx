@@ -69,9 +69,9 @@ cdef class Scan(Job):
     cdef int group
     cdef bint direct  # whether every distance is measured, without scores
     cdef bint unstriped, merging, out_of_memory, out_of_range
-    cdef const int64_t[::1] starts  # of each row's part of the answer
-    cdef int64_t[::1] indices
-    cdef double[::1] distances
+    cdef Py_ssize_t k
+    cdef int64_t[:, ::1] indices
+    cdef double[:, ::1] distances
 
     def __dealloc__(self):
         cdef Py_ssize_t i
@@ -79,8 +79,12 @@ cdef class Scan(Job):
             release(self.lists + i)
         free(self.lists)
 
-    cdef int scan(self, Scorer scorer, Rows rows, Py_ssize_t k, ThreadPool pool) except -1:
-        cdef Py_ssize_t most = min(<Py_ssize_t>LANES, max(1, MAX_GROUP_HITS // (2 * k))), n_groups
+    cdef int scan(self, Scorer scorer, Rows rows, indices, distances, ThreadPool pool) except -1:
+        cdef Py_ssize_t k = indices.shape[1], most, n_groups
+        if not 1 <= k <= scorer.size or not indices.shape == distances.shape == (rows.size, k):
+            raise ValueError(f"the results need a row for each row, and 1 to {scorer.size} columns")
+        self.k, self.indices, self.distances = k, indices, distances
+        most = min(<Py_ssize_t>LANES, max(1, MAX_GROUP_HITS // (2 * k)))
         scorer.admit(rows)
         self.scorer, self.rows = scorer, rows
         if isinstance(scorer, SlicedScorer):
@@ -109,7 +113,7 @@ cdef class Scan(Job):
 
     cdef int merge(self, ThreadPool pool) except -1:
         self.merging = True
-        pool.run(self, self.rows.size, 20 + 15.0 * self.indices.shape[0] / self.rows.size)
+        pool.run(self, self.rows.size, 20 + 15.0 * self.k)
         return self.check()
 
     cdef int check(self) except -1:
@@ -292,10 +296,10 @@ cdef class Scan(Job):
         return True
 
     cdef void write(self, Task* task, Py_ssize_t row) noexcept nogil:
-        """Join a row's lists, and write as many of its nearest hits as it has places."""
+        """Join a row's lists, and write its k nearest hits."""
         cdef Hits* hits = self.lists + row
         cdef Hits* part
-        cdef Py_ssize_t start = self.starts[row], stripe, i
+        cdef Py_ssize_t stripe, i
         for stripe in range(1, self.n_stripes):
             part = hits + stripe * self.rows.size
             if part.count and self.reserved(hits, part.count):
@@ -303,9 +307,9 @@ cdef class Scan(Job):
                 hits.count += part.count
             release(part)
         if self.sort(task, hits):
-            for i in range(min(hits.count, self.starts[row + 1] - start)):
-                self.indices[start + i] = hits.at[i].index
-                self.distances[start + i] = hits.at[i].distance
+            for i in range(min(hits.count, self.k)):
+                self.indices[row, i] = hits.at[i].index
+                self.distances[row, i] = hits.at[i].distance
         release(hits)
 
     cdef int32_t first_limit(self, Py_ssize_t row) noexcept nogil:
@@ -313,26 +317,6 @@ cdef class Scan(Job):
 
     cdef void grown(self, Task* task, int lane) noexcept nogil:
         """Called when a row's list may have grown."""
-
-    cdef void finish(self, Task* task, int lane, Py_ssize_t row) noexcept nogil:
-        """Leave in a row's list, measured, the hits of this stripe that may be in its answer."""
-
-
-cdef class NearestScan(Scan):
-    cdef Py_ssize_t k
-
-    cdef int aim(self, Scorer scorer, Rows rows, indices, distances) except -1:
-        """Take the arrays for the answer."""
-        self.k = k = indices.shape[1]
-        if not 1 <= k <= scorer.size or not indices.shape == distances.shape == (rows.size, k):
-            raise ValueError(f"the results need a row for each row, and 1 to {scorer.size} columns")
-        if not (indices.flags.c_contiguous and distances.flags.c_contiguous):
-            raise ValueError("the results must be contiguous")
-        self.starts = np.arange(rows.size + 1, dtype=np.int64) * k
-        self.indices, self.distances = indices.ravel(), distances.ravel()
-        return 0
-
-    cdef void grown(self, Task* task, int lane) noexcept nogil:
         cdef Hits* hits = task.lists + lane
         if hits.count < 2 * self.k + 16:
             return
@@ -353,6 +337,7 @@ cdef class NearestScan(Scan):
         task.limits[lane] = min(task.limits[lane], bound if rough else bound - 1)  # it loses a tie
 
     cdef void finish(self, Task* task, int lane, Py_ssize_t row) noexcept nogil:
+        """Leave in a row's list, measured, the hits of this stripe that may be in its answer."""
         if task.lists[lane].count > self.k:
             self.cut_back(task, lane)
         self.measure(task, lane)
@@ -360,7 +345,7 @@ cdef class NearestScan(Scan):
             self.write(task, row)
 
 
-cdef class BoundedScan(NearestScan):
+cdef class BoundedScan(Scan):
     """The k nearest by lower bounds, for the rows that have k within a radius of their own."""
 
     cdef const double[::1] radii
@@ -397,7 +382,7 @@ cdef class BoundedScan(NearestScan):
             row = first_row + lane
             if task.lists[lane].count:
                 self.write(task, row)
-                self.done[row] = self.distances[self.starts[row + 1] - 1] <= self.radii[row]
+                self.done[row] = self.distances[row, self.k - 1] <= self.radii[row]
 
     cdef void measure_bands(self, Task* task, Band* bands) noexcept nogil:
         """The rows take turns at each part of the codebook, so that it is fetched only once."""
@@ -429,10 +414,9 @@ def k_nearest(
 
     With `direct`, every distance between real vectors is measured, which suits a row or two.
     """
-    cdef NearestScan job = NearestScan()
+    cdef Scan job = Scan()
     job.direct = direct
-    job.aim(scorer, rows, indices, distances)
-    job.scan(scorer, rows, job.k, pool)
+    job.scan(scorer, rows, indices, distances, pool)
     if job.out_of_range:
         raise OutOfRangeError(DBL_MAX)
     if job.n_stripes > 1:
@@ -455,8 +439,7 @@ def k_nearest_within(
     cdef BoundedScan job = BoundedScan()
     if radii.shape[0] != rows.size:
         raise ValueError("each row needs a radius")
-    job.aim(bounds, rows, indices, distances)
     job.radii, job.max_hits, job.unstriped = radii, max_hits, True
     job.done = done = np.zeros(rows.size, np.uint8)
-    job.scan(bounds, rows, job.k, pool)
+    job.scan(bounds, rows, indices, distances, pool)
     return done.view(bool)
