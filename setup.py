@@ -19,8 +19,9 @@ ABI3 = not sysconfig.get_config_var("Py_GIL_DISABLED")
 class BuildExt(build_ext):
     def build_extensions(self):
         if self.compiler.compiler_type == "msvc":
-            flags = ["/O2", "/fp:precise", "/std:c11"]
+            flags, libraries = ["/O2", "/fp:precise", "/std:c11"], []
         else:
+            libraries = ["m"]
             flags = [
                 "-O3",
                 "-g0",
@@ -29,7 +30,7 @@ class BuildExt(build_ext):
                 "-fno-trapping-math",
             ]
         for extension in self.extensions:
-            extension.extra_compile_args = flags
+            extension.extra_compile_args, extension.libraries = flags, libraries
         super().build_extensions()
 
 

@@ -224,14 +224,15 @@ static void check_rows(const Kernels *kernels, int dim, int type, int n) {
            "quantize", dim);
 }
 
-/* Define a check that the distance kernel for type T gives the portable table's bits. */
+/* Define a check that the distance kernel for type T gives the portable table's bits. That one does
+ * not fuse its multiply-adds, so one factor is a power of two, which makes every product exact. */
 #define CHECK_DISTANCES(kernel, T)                                                                 \
     static void check_##kernel(const Kernels *kernels, int dim, int n) {                           \
         static _Alignas(64) T panels[LANES * (MAX_WORDS + 1)], found[2][BLOCK * LANES];           \
         static T x[BLOCK * (MAX_WORDS + 1)];                                                      \
         uint8_t doubtful[2][BLOCK];                                                                \
         for (int i = 0; i < LANES * (dim + 1); i++) panels[i] = (T)fraction();                     \
-        for (int i = 0; i < BLOCK * (dim + 1); i++) x[i] = (T)(fraction() + 0.5);                  \
+        for (int i = 0; i < BLOCK * (dim + 1); i++) x[i] = (T)(1 << rand() % 4) / 4;               \
         kernels->kernel(panels, dim, x, n, n % 2, 4, found[0], doubtful[0]);                       \
         svq_tables[0]->kernel(panels, dim, x, n, n % 2, 4, found[1], doubtful[1]);                 \
         expect(!memcmp(found[0], found[1], sizeof(T) * n * LANES) &&                               \

@@ -147,13 +147,23 @@ def test_all_distances_are_accurate(rng, kind, n, size, dim, dtype, tolerance):
     np.testing.assert_allclose(pairwise(rows, codes, "f8", squared=True), table, rtol=2e-12)
 
 
-@pytest.mark.parametrize("dtype", ["f4", "f8"])
-def test_all_distances_are_those_of_the_portable_kernels(rng, monkeypatch, dtype):
+@pytest.mark.parametrize("dim", [32, 33, 1536])
+@pytest.mark.parametrize(("dtype", "tolerance"), [("f4", 2e-5), ("f8", 1e-12)])
+def test_equal_columns_do_not_add_up_their_rounding_errors(rng, isa, dim, dtype, tolerance):
+    rows, codes = (rng.normal(size=size).astype(dtype) for size in (400, 100))
+    expected = np.sqrt(dim) * np.abs(rows[:, None].astype(float) - codes)
+    found = pairwise(*(np.repeat(part[:, None], dim, axis=1) for part in (rows, codes)), dtype)
+    np.testing.assert_allclose(found, expected, rtol=tolerance)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [("f4", 2e-5), ("f8", 1e-12)])
+def test_all_distances_are_alike_for_any_threads_and_kernels(rng, monkeypatch, dtype, tolerance):
     rows, codes = problem(rng, "clusters", 500, 150, 77)
     with ThreadPool(3) as pool:
         ours = pairwise(rows, codes, dtype, pool)
-    monkeypatch.setenv("SOFTVQ_ISA", "portable")
     assert pairwise(rows, codes, dtype).tobytes() == ours.tobytes()
+    monkeypatch.setenv("SOFTVQ_ISA", "portable")
+    np.testing.assert_allclose(pairwise(rows, codes, dtype), ours, rtol=tolerance)
 
 
 def test_unfit_arrays_are_refused():

@@ -1,8 +1,12 @@
 /* The kernel of all distances, written once for float and double and for every vector width.
  *
- * Each product is one chain of fused multiply-adds from component 0 on, so the shape of the
- * register block changes no result. */
+ * Each product is summed from component 0 on, so the shape of the register block changes no result.
+ * The rounding errors of one long sum would grow with the dimension. So after every PAIR_STRETCH
+ * components the sum moves to a total in memory, and what that addition rounds off stays in the
+ * register, as the start of the next stretch (Kahan 1965). */
 #include "plain.h"
+
+enum { PAIR_STRETCH = 32 };
 
 /* Define the kernel `name` for numbers of type T. A register block is PAIR_ROWS rows by VECTORS
  * vectors of type V; SPLAT, FMA and SQRT are the operations on V. A squared distance is trusted if
@@ -21,16 +25,26 @@
                     column[v] = (const T *)panels + j / PANEL * PANEL * pitch + j % PANEL;        \
                     FOR(r, PAIR_ROWS) sum[r][v] = SPLAT(0);                                       \
                 }                                                                                 \
-                ptrdiff_t k = 0;                                                                  \
-                do {                                                                              \
-                    FOR(v, VECTORS) y[v] = *(const V *)(column[v] + k * PANEL);                   \
-                    FOR(r, PAIR_ROWS) {                                                           \
-                        V value = SPLAT(x[r * pitch + k]);                                        \
-                        FOR(v, VECTORS) sum[r][v] = FMA(value, y[v], sum[r][v]);                  \
-                    }                                                                             \
-                } while (++k < dim);                                                              \
-                FOR(r, PAIR_ROWS) FOR(v, VECTORS)                                                 \
-                    *(V *)((T *)scores + (i + r) * LANES + g + v * WIDTH) = sum[r][v];            \
+                T *totals = (T *)scores + i * LANES + g;                                          \
+                for (ptrdiff_t k = 0; k < dim;) {                                                 \
+                    const ptrdiff_t start = k, stop = least_of(dim, (int32_t)k + PAIR_STRETCH);   \
+                    do {                                                                          \
+                        FOR(v, VECTORS) y[v] = *(const V *)(column[v] + k * PANEL);               \
+                        FOR(r, PAIR_ROWS) {                                                       \
+                            V value = SPLAT(x[r * pitch + k]);                                    \
+                            FOR(v, VECTORS) sum[r][v] = FMA(value, y[v], sum[r][v]);              \
+                        }                                                                         \
+                    } while (++k < stop);                                                         \
+                    if (start == 0)                                                               \
+                        FOR(r, PAIR_ROWS) FOR(v, VECTORS)                                         \
+                            ((V *)(totals + r * LANES))[v] = sum[r][v], sum[r][v] = SPLAT(0);     \
+                    else                                                                          \
+                        FOR(r, PAIR_ROWS) FOR(v, VECTORS) {                                       \
+                            V *total = (V *)(totals + r * LANES) + v, before = *total;            \
+                            *total = before + sum[r][v];                                          \
+                            sum[r][v] = sum[r][v] - (*total - before);                            \
+                        }                                                                         \
+                }                                                                                 \
             }                                                                                     \
         T norms[LANES];                                                                           \
         for (int j = 0; j < LANES; j += PANEL)                                                    \
@@ -51,9 +65,9 @@
         }                                                                                         \
     }
 
-/* Cancellation may cost a float32 6 of its bits and a float64 10. A stricter rule would measure
+/* Cancellation may cost a float32 5 of its bits and a float64 8. A stricter rule would measure
  * more distances again, each at about ten times the cost. */
-#define FLOAT_DISTANCES(...) PAIRWISE_KERNEL(float_distances, float, 0x1p-6f, 1e-30f, __VA_ARGS__)
+#define FLOAT_DISTANCES(...) PAIRWISE_KERNEL(float_distances, float, 0x1p-5f, 1e-30f, __VA_ARGS__)
 #define DOUBLE_DISTANCES(...) \
-    PAIRWISE_KERNEL(double_distances, double, 0x1p-10, 1e-290, __VA_ARGS__)
+    PAIRWISE_KERNEL(double_distances, double, 0x1p-8, 1e-290, __VA_ARGS__)
 #define PAIRWISE_ENTRIES .float_distances = float_distances, .double_distances = double_distances

@@ -174,8 +174,10 @@ static void byte_dot(const void *tile, int quads, int lanes, const int8_t *weigh
 #define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
 #include "common.h"
 
-FLOAT_DISTANCES(float, 4, (float), fmaf, sqrtf)
-DOUBLE_DISTANCES(double, 4, (double), fma, sqrt)
+/* Without the instruction, a fused multiply-add is a call that takes 15 times as long. So these two
+ * kernels round twice, and are the only ones whose last bits differ from the other tables'. */
+FLOAT_DISTANCES(float, 8, (float), MULTIPLY_ADD, sqrtf)
+DOUBLE_DISTANCES(double, 4, (double), MULTIPLY_ADD, sqrt)
 
 const Kernels svq_portable = {
     .name = "portable", .usable = usable,
