@@ -4,7 +4,6 @@ import os
 import subprocess
 import sys
 import textwrap
-import threading
 import tracemalloc
 from pathlib import Path
 
@@ -43,12 +42,22 @@ def test_the_library_needs_only_numpy():
     assert "numpy" in loaded
 
 
-def test_threads_end_with_the_call_and_respect_the_environment(monkeypatch):
-    counts, before = [], threading.active_count()
-    vq = BinaryVQ(50, packed=True, n_threads=3)
-    vq.set_params(progress=lambda *_: counts.append(threading.active_count()))
-    vq.fit(datasets.planted(20_000, 50)[0])
-    assert (max(counts), threading.active_count()) == (before + 2, before)
+@on_linux
+def test_threads_end_with_the_call():
+    assert run("""
+        import os, time
+        from benchmarks import datasets
+        X, counts = datasets.planted(20_000, 50)[0], []
+        count = lambda: len(os.listdir("/proc/self/task"))
+        before, progress = count(), lambda *_: counts.append(count())
+        softvq.BinaryVQ(50, packed=True, n_threads=3, progress=progress).fit(X)
+        while count() > before:  # The system takes a moment to clear a thread away.
+            time.sleep(0.01)
+        print(max(counts) - before)
+    """) == ["2"]
+
+
+def test_threads_respect_the_environment(monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1,4")
     assert available_threads() == 1
 
@@ -122,6 +131,30 @@ def test_under_a_memory_cap(tmp_path):
             except (MemoryError, ValueError) as error:
                 print(isinstance(error, MemoryError))
     """) == ["True", "False"]
+
+
+@on_linux
+@pytest.mark.skipif("ASAN_OPTIONS" in os.environ, reason="AddressSanitizer needs the address space")
+def test_a_cap_that_leaves_room_for_little_more_than_a_threads_stack():
+    assert run("""
+        import os, resource, signal, threading
+        X = np.random.default_rng(0).integers(256, size=(2000, 32), dtype=np.uint8)
+        book = softvq.BinaryCodebook(X, packed=True)
+        labels, page, stack = book.encode(X, n_threads=1), resource.getpagesize(), 2**20
+        threading.stack_size(stack)
+        statuses = set()
+        for spare in range(-2, 12):
+            if os.fork() == 0:
+                signal.alarm(20)
+                used = int(open("/proc/self/statm").read().split()[0]) * page
+                resource.setrlimit(resource.RLIMIT_AS, (used + stack + spare * page,) * 2)
+                try:
+                    os._exit(int((book.encode(X, n_threads=4) != labels).any()))
+                except MemoryError:
+                    os._exit(0)
+            statuses.add(os.wait()[1])
+        print(*statuses)
+    """) == ["0"]
 
 
 def peak_megabytes(call):

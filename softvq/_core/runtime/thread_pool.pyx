@@ -10,11 +10,11 @@ from cpython.pythread cimport (
     PyThread_allocate_lock,
     PyThread_free_lock,
     PyThread_release_lock,
+    PyThread_start_new_thread,
 )
+from cpython.ref cimport Py_DECREF, Py_INCREF
 from libc.stdint cimport int64_t
 from libc.stdlib cimport calloc, free
-
-import threading
 
 import numpy as np
 
@@ -69,6 +69,46 @@ cdef inline bint interrupted_lately(Job job, int64_t* period) noexcept nogil:
     return job.interrupted(0) if period[0] != before else job.stopping
 
 
+cdef class Worker:
+    """A thread of a pool. It runs no Python, so once it exists it needs no more memory.
+
+    A `threading.Thread` does, and if it gets none, its `start` waits for ever.
+    """
+
+    cdef ThreadPool pool
+    cdef int number
+    cdef void* running  # This lock is held until the thread's last step.
+
+    def __cinit__(self, ThreadPool pool, int number):
+        self.pool, self.number, self.running = pool, number, PyThread_allocate_lock()
+        if self.running == NULL:
+            raise MemoryError
+
+    def __dealloc__(self):
+        if self.running != NULL:
+            PyThread_free_lock(self.running)
+
+    cdef bint start(self) noexcept:
+        """Whether the system had room for the thread."""
+        PyThread_acquire_lock(self.running, WAIT_LOCK)
+        if <long>PyThread_start_new_thread(work, <void*>self) == -1:
+            PyThread_release_lock(self.running)
+            return False
+        Py_INCREF(self)  # This is the thread's reference, which `join` gives up.
+        return True
+
+    cdef void join(self) noexcept:
+        with nogil:
+            PyThread_acquire_lock(self.running, WAIT_LOCK)
+            PyThread_release_lock(self.running)
+        Py_DECREF(self)
+
+
+cdef void work(void* worker) noexcept nogil:
+    (<Worker>worker).pool.serve((<Worker>worker).number)
+    PyThread_release_lock((<Worker>worker).running)
+
+
 cdef class ThreadPool:
     """The calling thread, worker 0, and `size - 1` others, started when a job is worth it."""
 
@@ -84,7 +124,7 @@ cdef class ThreadPool:
             svq_swap(&self.closing, 1)
             self.wake()
             while self.threads:
-                self.threads.pop().join()
+                (<Worker>self.threads.pop()).join()
 
     def __dealloc__(self):
         if self.wake_locks != NULL:
@@ -143,12 +183,10 @@ cdef class ThreadPool:
             if self.wake_locks[worker] == NULL:
                 raise MemoryError
             PyThread_acquire_lock(self.wake_locks[worker], WAIT_LOCK)
-            thread = threading.Thread(target=self._work, args=(worker,), daemon=True)
-            try:
-                thread.start()
-            except RuntimeError:  # no room for another thread: those we have do the work
+            self.threads.append(Worker(self, worker))
+            if not (<Worker>self.threads[worker - 1]).start():  # Those we have do the work.
+                self.threads.pop()
                 break
-            self.threads.append(thread)
         return 0
 
     cdef void wake(self) noexcept nogil:
@@ -176,10 +214,6 @@ cdef class ThreadPool:
                 start = svq_add(&self.cursors[stripe, 0], self.grain)
                 if start < end:
                     (<Job>self.job).run(start, min(start + self.grain, end), worker)
-
-    def _work(self, int worker):
-        with nogil:
-            self.serve(worker)
 
     cdef void serve(self, int worker) noexcept nogil:
         """A worker's life: join each new job, and between jobs spin for a while and then sleep."""
