@@ -12,6 +12,11 @@ from softvq._utils.threads import thread_pool
 
 __all__ = ["index_rows", "to_faiss"]
 
+# faiss's flat index works out |x|² + |c|² − 2 x·c in float32. That keeps four digits of the squared
+# distance between neighbouring codevectors if their squared length is at most so many times larger.
+_MAX_LENGTH_TO_GAP = 1000
+_MAX_PROBED_CODEVECTORS = 1024
+
 
 def to_faiss(codebook: BinaryCodebook | FloatCodebook) -> Any:
     """A trained, empty faiss index with one list for each codevector.
@@ -41,9 +46,25 @@ def to_faiss(codebook: BinaryCodebook | FloatCodebook) -> Any:
         quantizer.add(vectors)
         return faiss.IndexBinaryIVF(quantizer, quantizer.d, len(codebook))
     metric = faiss.METRIC_INNER_PRODUCT if codebook.metric == "cosine" else faiss.METRIC_L2
-    quantizer = faiss.IndexFlat(codebook.dim, metric)
+    if _are_crowded(vectors):
+        # An inverted file measures differences, so one with a single list is an exact flat index.
+        origin = faiss.IndexFlatL2(codebook.dim)
+        origin.add(np.zeros_like(vectors[:1]))
+        quantizer = faiss.IndexIVFFlat(origin, codebook.dim, 1)
+        quantizer.make_direct_map()  # With it, the quantizer can give its vectors back.
+    else:
+        quantizer = faiss.IndexFlat(codebook.dim, metric)
     quantizer.add(vectors)
     return faiss.IndexIVFFlat(quantizer, codebook.dim, len(codebook), metric)
+
+
+def _are_crowded(vectors: np.ndarray) -> bool:
+    """Whether any codevectors are too near each other for their size, as places in a town are."""
+    if len(vectors) == 1:
+        return False
+    probes = vectors[:: len(vectors) // _MAX_PROBED_CODEVECTORS + 1]
+    gaps = FloatCodebook(vectors).search(probes, 2)[0][:, 1]
+    return bool((np.square(probes, dtype=float).sum(axis=1) > _MAX_LENGTH_TO_GAP * gaps).any())
 
 
 def index_rows(codebook: BinaryCodebook | FloatCodebook, X: Any) -> np.ndarray:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from softvq._data.matrix import Matrix
 from softvq._utils.extras import require
 from softvq.images import from_blocks
 
@@ -35,6 +36,7 @@ _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#
 _CLEAR_SILHOUETTE = 0.25  # its axis reaches at least this far
 _MAX_TILES = 1024
 _MAX_NAMED_LEAVES = 1000  # each takes a line, so this many make a picture three metres tall
+_MAX_NAMED_COLUMNS = 64
 _LEAF_INCHES = 0.125
 
 
@@ -166,7 +168,8 @@ def dendrogram(tree: ArrayLike, names: Sequence[str] | None = None, ax: Any = No
     ax = _axes(ax, f"Dendrogram of {count:,} rows", "height", size=size)
     collections = require("matplotlib.collections", "plot")
     ax.add_collection(collections.LineCollection(brackets, color=_COLOURS[0], linewidth=0.8))
-    ax.set(xlim=(1.03 * heights.max() or 1, 0), ylim=(count - 0.3, -0.7), yticks=[])
+    top = heights.max() or 1  # The margin past 0 keeps the joins of equal rows in view.
+    ax.set(xlim=(1.03 * top, -0.01 * top), ylim=(count - 0.3, -0.7), yticks=[])
     ax.spines["left"].set_visible(False)
     ax.grid(axis="x", color="#e6e6e6")
     if named:
@@ -250,15 +253,18 @@ def bit_frequencies(shares: Any, names: Sequence[str] | None = None, ax: Any = N
 
     Parameters
     ----------
-    shares : fitted BinaryVQ, or array of shape (clusters, bits)
+    shares : fitted BinaryVQ, or array or frame of shape (clusters, bits)
     names : sequence of str, optional
-        Of the bits; shown if there are at most 64. An estimator brings its own.
+        Of the bits; shown if there are at most 64. An estimator or a frame brings its own.
     ax : Axes, optional
     """
     if hasattr(shares, "soft_centers_"):
-        names, shares = names or shares.codebook_.feature_names, shares.soft_centers_
+        own, shares = shares.codebook_.feature_names, shares.soft_centers_
+    else:
+        own = Matrix(shares, "shares").names
+    shares, names = np.asarray(shares, float), own if names is None else list(map(str, names))
     ax = _axes(ax, "Bit frequencies", "bit", "cluster", size=(8, 4))
-    image = _heat_map(ax, np.asarray(shares), names, cmap="Blues", vmin=0, vmax=1)
+    image = _heat_map(ax, shares, names, cmap="Blues", vmin=0, vmax=1)
     ax.figure.colorbar(image, ax=ax, label="share of ones", pad=0.02)
     return ax.figure
 
@@ -366,7 +372,7 @@ def _heat_map(ax: Any, values: np.ndarray, names: Sequence[str] | None, **colour
     ax.spines[:].set_visible(True)
     for axis in (ax.xaxis, ax.yaxis):
         axis.get_major_locator().set_params(integer=True, min_n_ticks=1)
-    if names is not None and len(names) <= 64:
+    if names is not None and len(names) == values.shape[1] <= _MAX_NAMED_COLUMNS:
         short = [_shortened(name, 16) for name in names]
         upright = len(names) * max(map(len, short)) <= 100
         ax.set_xticks(

@@ -93,3 +93,39 @@ def test_linkage_of_odd_inputs(rng):
         assert tree[-1, 3] == len(tree) + 1
     with pytest.raises(ValueError, match="two rows"):
         linkage(np.ones((1, 3)))
+
+
+@pytest.mark.parametrize(
+    ("towns", "metric"),
+    [
+        ([[59.33, 18.07]], "euclidean"),
+        ([[59.33, 18.07], [-33.87, 151.21]], "euclidean"),
+        ([[50, 60, 70]], "cosine"),
+    ],
+)
+def test_rows_far_from_the_origin_are_filed_in_their_own_cells(towns, metric, rng):
+    places = rng.choice(towns, 5000)
+    X = (places + rng.uniform(-0.05, 0.05, places.shape)).astype(np.float32)
+    book = FloatVQ(64, metric=metric).fit(X).codebook_
+    index = faiss.deserialize_index(faiss.serialize_index(to_faiss(book)))
+    rows = index_rows(book, X)
+    index.add(rows)
+    np.testing.assert_array_equal(index.quantizer.reconstruct_n(0, 64), book.vectors)
+    cells = index.quantizer.assign(rows, 1)[:, 0]
+    assert np.mean(cells != book.encode(X)) <= (metric == "cosine") / 1000  # Scaling rounds rows.
+    assert [index.invlists.list_size(j) for j in range(64)] == np.bincount(cells).tolist()
+
+
+@pytest.mark.parametrize("n_known", [40, 12])
+def test_unknown_bits_are_no_evidence_of_likeness(rng, n_known):
+    strains = np.arange(90) % 3
+    X = 1.0 * ((rng.random((3, 80)) < 0.5)[strains] ^ (rng.random((90, 80)) < 0.02))
+    X[:15, n_known:] = X[15:30, :-n_known] = np.nan  # These two panels have no marker in common.
+    tree = linkage(X, missing="ignore")
+    assert len(set(zip(hierarchy.fcluster(tree, 3, "maxclust"), strains, strict=True))) == 3
+    assert linkage(X[[0, 15]], missing="ignore")[0, 2] == pytest.approx(np.sqrt(80 / 2))
+
+
+def test_allowing_gaps_changes_no_tree_of_complete_rows():
+    X = np.unpackbits(datasets.planted(40, 5, 30_000, 0.2)[0], axis=1)
+    np.testing.assert_allclose(linkage(X, missing="ignore")[:, 2], linkage(X)[:, 2])

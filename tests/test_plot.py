@@ -2,6 +2,7 @@ import io
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy.cluster import hierarchy
@@ -99,3 +100,17 @@ def test_cluster_counts_marks_the_best_silhouette():
     figure = plot.cluster_counts([1, 2, 3], [9, 4, 3], [None, 0.6, 0.4])
     assert list(drawn(figure).lines[0].get_ydata()) == [9, 4, 3]
     assert figure.axes[1].lines[1].get_xydata().tolist() == [[2, 0.6]]
+
+
+def test_the_joins_of_equal_rows_are_inside_the_dendrogram():
+    for X in (np.eye(3)[[0, 0, 1, 1, 2]], np.ones((4, 3))):
+        left, right = drawn(plot.dendrogram(softvq.linkage(X))).get_xlim()
+        assert right <= -0.005 * left < 0
+
+
+def test_bit_frequencies_take_the_names_of_a_frame():
+    frame = pd.DataFrame(np.eye(3), columns=["tetA", "sul1", "$x$"])
+    vq = softvq.BinaryVQ(2).fit(frame)
+    for given in ([frame], [vq], [frame.to_numpy(), frame.columns], [vq, frame.columns]):
+        labels = drawn(plot.bit_frequencies(*given)).get_xticklabels()
+        assert [label.get_text() for label in labels] == list(frame.columns)

@@ -1,5 +1,6 @@
 """Rows of bits, with and without gaps."""
 
+from libc.float cimport DBL_MIN
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
@@ -195,3 +196,26 @@ cdef class GappedRows(BitRows):
             lead_a, lead_b = a[c] - a[half + c], b[c] - b[half + c]
             cost += max(0, max(min(lead_a, -lead_b), min(lead_b, -lead_a)))
         return cost
+
+
+cdef class ExtrapolatedRows(GappedRows):
+    """Bits with gaps, whose unknown bits are taken to differ as often as the known ones do.
+
+    The plain cost of a merge is the rise in error on the known bits, which is 0 for rows that have
+    none in common. That is right for a codebook's error, but it is no measure of likeness.
+    """
+
+    cdef double merge_cost(
+        self, const double* a, double weight_a, const double* b, double weight_b
+    ) noexcept nogil:
+        cdef double cost = 0, compared = 0, in_a, in_b, gap, pairs, inverse
+        cdef double ward = weight_a * weight_b / (weight_a + weight_b)  # It weighs a known bit.
+        cdef int c
+        for c in range(self.dim):
+            in_a, in_b = self.known(a, c), self.known(b, c)
+            gap, pairs = a[c] * in_b - b[c] * in_a, in_a * in_b
+            inverse = 1 / (pairs * (in_a + in_b) + DBL_MIN)  # Without pairs, both terms are 0.
+            cost += gap * gap * inverse
+            compared += pairs * pairs * inverse
+        # One more bit that differs by even odds keeps a few equal bits from passing for proof.
+        return cost + max(self.dim * ward - compared, 0) * (cost + ward / 2) / (compared + ward)
