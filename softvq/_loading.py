@@ -1,5 +1,6 @@
 """From a file back to a codebook or a tree."""
 
+import zipfile
 from typing import Any
 
 from softvq._codebooks import storage
@@ -30,5 +31,7 @@ def load(path: PathLike) -> Any:
         except MemoryError:
             raise
         except Exception as error:  # damage surfaces in zipfile, NumPy or JSON as almost anything
-            cause = error if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
+            cause = str(error) if type(error) is ValueError else "its contents are damaged"
+            if not zipfile.is_zipfile(file):
+                cause = "it is not a whole .npz file, as save writes"
             raise ValueError(f"{path} is not a readable softvq codebook: {cause}") from error

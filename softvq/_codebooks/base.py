@@ -12,6 +12,7 @@ import numpy as np
 
 from softvq._codebooks import storage
 from softvq._core.runtime.thread_pool import ThreadPool
+from softvq._data.absent_rows import with_stand_ins
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix, Names
 from softvq._data.weights import Weights
@@ -188,6 +189,7 @@ class Codebook(ABC):
         matrix = self.input_format.adopt(X)
         matrix.need_some_rows()
         weights = None if sample_weight is None else Weights(sample_weight, matrix.n_rows)
+        matrix = with_stand_ins(matrix, self.input_format.encoding, weights)
         metric, parts = self.input_format.metric, []
         with thread_pool(n_threads) as pool:
             for span, rows in self._blocks(matrix, pool):

@@ -26,9 +26,8 @@ def range_indexes(schema: Any, n_rows: int) -> dict[str, range]:
             name, numbers = index["name"], range(index["start"], index["stop"], index["step"])
             # The metadata outlives a filter or a split into parts, and is then no longer true.
             if len(numbers) == n_rows and (name is not None or numbers != range(n_rows)):
-                found[UNNAMED_INDEX if name is None or name in schema.names else str(name)] = (
-                    numbers
-                )
+                is_unnamed = name is None or name in schema.names
+                found[UNNAMED_INDEX if is_unnamed else str(name)] = numbers
     return found
 
 
@@ -54,7 +53,8 @@ def plain(cells: Any) -> Any:
         return _in_logical_order(cells)
     if isinstance(cells, arrow.ExtensionArray) and is_list(cells.type.storage_type):
         return cells.storage
-    if arrow.types.is_struct(cells.type) and [f.name for f in cells.type] == SPARK_VECTOR_FIELDS:
+    is_struct = arrow.types.is_struct(cells.type)
+    if is_struct and {field.name for field in cells.type} == set(SPARK_VECTOR_FIELDS):
         return _from_spark(cells)
     return cells
 
@@ -71,7 +71,8 @@ def _in_logical_order(tensors: Any) -> Any:
 
 def _from_spark(vectors: Any) -> Any:
     """Spark's vectors, each of which is dense or sparse, as lists of all their components."""
-    form, sizes, indices, values = vectors.flatten()
+    parts = dict(zip((field.name for field in vectors.type), vectors.flatten(), strict=True))
+    form, sizes, indices, values = (parts[name] for name in SPARK_VECTOR_FIELDS)
     is_sparse = form.fill_null(1).to_numpy() == SPARK_SPARSE
     if not is_sparse.any():
         return values

@@ -45,7 +45,7 @@ class BitFormat(InputFormat):
         if packed and n_bits and integers.are_wide_hashes(matrix, n_bits):
             dtype, n_columns, flat = np.dtype(np.uint8), (n_bits + 7) // 8, False
         elif packed:
-            dtype = integers.word_dtype(matrix, n_bits, bitorder)
+            dtype = integers.word_dtype(matrix, n_bits)
             if dtype.itemsize == 1:  # a wider word is a whole hash
                 matrix.need_2d()
         else:
@@ -57,6 +57,8 @@ class BitFormat(InputFormat):
             raise ValueError(
                 f"n_bits={n_bits} does not fit {matrix.name}, whose {n_columns} columns hold {fits}"
             )
+        if n_bits and n_bits < dim and n_columns == matrix.n_columns:
+            integers.check_bitorder(matrix, dtype, dim - n_bits, bitorder)
         dim = n_bits or dim
         check_width(matrix.name, dim)
         metric = BIT_METRICS[choice("metric", metric, BIT_METRICS)](dim)
@@ -160,5 +162,8 @@ def _refuse(matrix: Matrix, start: int, values: np.ndarray, bad: np.ndarray) -> 
             f"{matrix.name} has a gap (NaN) at {place}; "
             'pass missing="ignore" to use the known bits only'
         )
-    advice = "; for rows of packed bytes pass packed=True" if values.dtype.kind in "iu" else ""
-    raise ValueError(f"{matrix.name} must hold only 0 and 1, but has {value} at {place}{advice}")
+    name = matrix.name
+    advice = f"for counts or other numbers use FloatVQ, or pass {name} > 0 to keep only presence"
+    if integers.may_be_packed(values):
+        advice = f"if its rows are packed bits pass packed=True; {advice}"
+    raise ValueError(f"{name} must hold only 0 and 1, but has {value} at {place}; {advice}")

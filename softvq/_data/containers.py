@@ -85,12 +85,15 @@ def _unwrap(X: Any, name: str) -> Contents:
         return _from_pandas(X, name)
     if hasattr(X, "tocsr"):
         return Contents(X, sparse=True)
+    if _is_tensor(X):
+        return _from_other(_plain_tensor(X), name)
     if _library(X) == "pyarrow" and hasattr(X, "column_names"):
         X = X.drop_columns([n for n in arrow.index_names(X.schema) if n in X.column_names])
         return _from_columns(X.column_names, X.columns, name)
     if _library(X) == "pyarrow" and hasattr(X, "null_count"):
         return _from_arrow(X, name)
     if hasattr(X, "get_columns"):
+        vector_columns.refuse_128_bits(X.dtypes, name)
         if len(set(X.dtypes)) == 1 and X.dtypes[0].is_numeric():  # far quicker, if it is wide
             return replace(_from_numpy(X.to_numpy(), name), labels=tuple(X.columns))
         return _from_columns(X.columns, X.get_columns(), name)
@@ -106,6 +109,16 @@ def _unwrap(X: Any, name: str) -> Contents:
     return (
         replace(found, labels=labels) if found.values.shape[1:] == (len(labels or ()),) else found
     )
+
+
+def _is_tensor(X: Any) -> bool:
+    return hasattr(type(X), "detach") and hasattr(type(X), "is_floating_point")
+
+
+def _plain_tensor(tensor: Any) -> Any:
+    """A tensor of PyTorch's without its gradient, and as float32 if NumPy lacks its type."""
+    is_foreign = any(kind in str(tensor.dtype) for kind in ("bfloat16", "float8"))
+    return tensor.detach().float() if is_foreign else tensor.detach()
 
 
 def _from_other(X: Any, name: str) -> Contents:
@@ -133,6 +146,11 @@ def _from_numpy(X: np.ndarray, name: str) -> Contents:
     if isinstance(X, np.ma.MaskedArray) and np.ma.is_masked(X):
         X = np.where(np.ma.getmaskarray(X), np.nan, X.data)
     X = np.asarray(X)
+    if X.dtype.kind in "SV" and X.dtype.isbuiltin != 2 and X.ndim == 1:
+        # Each item would lose its trailing zeros, but the array's memory has them.
+        rows = np.ascontiguousarray(X).view(np.uint8).reshape(len(X), X.itemsize)
+        if not vector_columns.is_text(rows):
+            return Contents(rows, byte_strings=True)
     if X.dtype.kind != "O":
         return Contents(X)
     if X.ndim == 2 and X.shape[1] == 1 and len(X) and _is_vector(X[0, 0]):
@@ -157,6 +175,8 @@ def _from_items(items: Sequence[Any], name: str) -> Contents:
         return Contents(vector_columns.from_bytes(items, name), byte_strings=True)
     if hasattr(first, "ToBitString"):
         return Contents(vector_columns.BitVectors(items, name))
+    if _is_tensor(first):
+        items = [_plain_tensor(item) if _is_tensor(item) else item for item in items]
     if hasattr(first, "tocsr"):
         raise ValueError(f"{name} is a list of sparse rows; pass scipy.sparse.vstack({name})")
     try:

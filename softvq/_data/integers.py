@@ -20,7 +20,16 @@ def _all_within(matrix: Matrix, low: int, high: int) -> bool:
     return all(low <= int(part.min()) and int(part.max()) <= high for part in matrix.peek())
 
 
-def word_dtype(matrix: Matrix, n_bits: int | None, bitorder: str) -> np.dtype:
+def may_be_packed(values: np.ndarray) -> bool:
+    """Whether integers reach the highest bit of a byte or of a long word, as packed bits do."""
+    if values.dtype.kind not in "iu":
+        return False
+    low, high = int(values.min()), int(values.max())
+    are_bytes = (low >= 0 and 128 <= high < 256) or (-128 <= low < -64 and high < 128)
+    return are_bytes or max(high, -low) >= 2 ** (min(8 * values.itemsize, 32) - 2)
+
+
+def word_dtype(matrix: Matrix, n_bits: int | None) -> np.dtype:
     """The type of the words that the columns of packed rows are, or an error if it is in doubt."""
     name, dtype, n_columns = matrix.name, matrix.dtype, matrix.n_columns
     if dtype.kind not in "iu":
@@ -38,17 +47,27 @@ def word_dtype(matrix: Matrix, n_bits: int | None, bitorder: str) -> np.dtype:
                 f"{name} is {dtype}, but all its values would fit in bytes; {advice}, or "
                 f"n_bits={width * n_columns} if they are words of {width} bits"
             )
-    elif n_columns > 1:
-        if (n_bits + 7) // 8 == n_columns and _all_within(matrix, -128, 255):
-            return np.dtype(np.uint8 if _all_within(matrix, 0, 255) else np.int8)
-    elif bitorder == "big" and n_bits < width and _all_within(matrix, 0, 2**n_bits - 1):
-        padding = dtype.type(2 ** (width - n_bits) - 1)
-        if any((part & padding).any() for part in matrix.peek()):
-            raise ValueError(
-                f'n_bits={n_bits} with bitorder="big" takes the highest bits of each word, but '
-                f'the values of {name} lie in the lowest; pass bitorder="little"'
-            )
+    elif 1 < n_columns == (n_bits + 7) // 8 and _all_within(matrix, -128, 255):
+        return np.dtype(np.uint8 if _all_within(matrix, 0, 255) else np.int8)
     return dtype
+
+
+def check_bitorder(matrix: Matrix, dtype: np.dtype, n_padding: int, bitorder: str) -> None:
+    """Refuse rows of `dtype` that have bits set in their padding, and none in the other order's."""
+    word = np.dtype(f"u{dtype.itemsize}")
+    lowest = 2**n_padding - 1
+    padding = {"big": lowest, "little": lowest << 8 * word.itemsize - n_padding}
+    other, seen = "little" if bitorder == "big" else "big", 0
+    parts = (matrix.data[:, -1:].toarray(),) if matrix.sparse else matrix.peek()
+    for part in parts:
+        seen |= int(np.bitwise_or.reduce(part[:, -1].astype(word)))
+        if seen & padding[other]:
+            return
+    if seen & padding[bitorder]:
+        raise ValueError(
+            f'the last column of {matrix.name} has bits set that bitorder="{bitorder}" would drop '
+            f'as padding, and none that the other order would; pass bitorder="{other}"'
+        )
 
 
 def _why_not_words(matrix: Matrix) -> str:

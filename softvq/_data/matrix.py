@@ -11,6 +11,7 @@ Names = tuple[str, ...] | None
 NATIVE_DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQefd"))
 MAX_PEEKED = 2**20  # values that `peek` yields at once
 MAX_NAMED = 10  # columns in a message
+COLOUR_CHANNELS = (3, 4)  # RGB and RGBA
 
 
 class ColumnNamesError(ValueError):
@@ -71,7 +72,7 @@ class Matrix:
         if len(shape) not in (1, 2):
             raise ValueError(
                 f"{name} must have one vector a row, but it is {len(shape)}-D with shape {shape}"
-                + (f"; pass {name}.reshape(len({name}), -1)" if shape else "")
+                + _reshaping(name, shape)
             )
         self.contents, self.names = found, _names(found.labels)
         self.lazy, self.sparse, self.flat = found.lazy, found.sparse, len(shape) == 1
@@ -145,6 +146,21 @@ class Matrix:
                 f"{self.name} has {self.n_columns} features, "
                 f"but {owner} is expecting {n_columns} features as input"
             )
+
+
+def _reshaping(name: str, shape: tuple[int, ...]) -> str:
+    """The advice for an array that is not a matrix."""
+    if not shape:
+        return ""
+    if shape[-1] in COLOUR_CHANNELS:
+        return (
+            f"; for the colours of a picture pass {name}.reshape(-1, {shape[-1]}), and otherwise "
+            "flatten each vector into one row"
+        )
+    return (
+        f"; pass {name}.reshape(len({name}), -1) if each {name}[i] is one vector, or "
+        f"{name}.reshape(-1, {shape[-1]}) if it holds several"
+    )
 
 
 def _positions(count: int) -> tuple[str, ...]:

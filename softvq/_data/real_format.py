@@ -39,9 +39,11 @@ def _codevector_dtype(dtype: np.dtype) -> np.dtype:
 
 def _refuse_byte_strings(matrix: Matrix) -> None:
     if matrix.contents.byte_strings:
+        name, width = matrix.name, matrix.n_columns
         raise ValueError(
-            f"{matrix.name} holds strings of bytes, which do not say what numbers they are; pass "
-            "[np.frombuffer(row, np.float32) for row in rows], with their true dtype"
+            f"{name} holds strings of bytes, which do not say what numbers they are; pass "
+            f"np.frombuffer(np.array({name}, 'S{width}'), np.float32).reshape(len({name}), -1), "
+            "with their true dtype"
         )
 
 

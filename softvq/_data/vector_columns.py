@@ -12,6 +12,7 @@ from softvq._utils.limits import check_width
 NULL = -1  # the length of a row that has no vector
 HEX_DIGITS = b"0123456789abcdefABCDEF"
 MIN_TELLING = 16  # bytes: so many random ones are never all hex digits
+PROBED_BYTES = 4096  # So many show whether bytes are text.
 ROWS_AT_ONCE = 1024  # of bit vectors, which take a byte a bit until they are packed
 
 
@@ -52,13 +53,19 @@ def from_bytes(items: Sequence[Any], name: str) -> np.ndarray:
 
 
 def _byte_rows(values: np.ndarray, n_rows: int, width: int, name: str) -> np.ndarray:
-    start = values[:4096].tobytes()
+    start = values[:PROBED_BYTES].tobytes()
     if len(start) >= MIN_TELLING and not start.strip(HEX_DIGITS):
         raise UnevenError(
             f"the bytes of {name} are digits written as text; for hex, pass "
             "[bytes.fromhex(s.decode()) for s in texts]"
         )
     return values.reshape(n_rows, width)
+
+
+def is_text(values: np.ndarray) -> bool:
+    """Whether rows of bytes start with nothing but printable characters and their padding."""
+    start = values.ravel()[:PROBED_BYTES].tobytes().replace(b"\0", b"")
+    return bool(start) and start.decode(errors="surrogateescape").isprintable()
 
 
 class BitVectors:
@@ -124,9 +131,19 @@ def _joined(parts: list[np.ndarray]) -> np.ndarray:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
+def refuse_128_bits(dtypes: Sequence[Any], name: str) -> None:
+    """Polars panics when it is asked to give NumPy such integers."""
+    if any("Int128" in str(dtype) for dtype in dtypes):
+        raise UnevenError(
+            f"{name} has integers of 128 bits, which NumPy lacks; cast numbers to Float64, or pass "
+            "hashes as [h % 2**128 for h in column] with packed=True and n_bits=128"
+        )
+
+
 def from_polars(column: Any, name: str) -> np.ndarray:
     """A Polars series as a NumPy array, without the help of pyarrow."""
     polars = sys.modules["polars"]
+    refuse_128_bits([column.dtype], name)
     if len(column) == 0:
         return np.empty(0)
     if column.dtype == polars.List:

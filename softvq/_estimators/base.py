@@ -9,6 +9,8 @@ from typing import Any, Generic, Self, TypeVar
 import numpy as np
 
 from softvq._codebooks.flat import FlatCodebook
+from softvq._core.runtime.thread_pool import ThreadPool
+from softvq._data.absent_rows import with_stand_ins
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._data.source import Source
@@ -37,6 +39,8 @@ class Quantizer(Transformer, ABC, Generic[Book]):
     # What `partial_fit` goes on from. They are plain arrays, so a pickle names no private class.
     _cells: tuple[np.ndarray, np.ndarray]  # means and weights
     _fitted_with: dict[str, Any]
+    _book: Book
+    _book_centers: np.ndarray  # `cluster_centers_` as it was when `_book` was made.
 
     n_clusters: int
     method: str
@@ -50,7 +54,6 @@ class Quantizer(Transformer, ABC, Generic[Book]):
     metric: str
     compute_labels: bool
 
-    codebook_: Book
     cluster_centers_: np.ndarray
     labels_: Any
     cell_sizes_: np.ndarray
@@ -58,6 +61,36 @@ class Quantizer(Transformer, ABC, Generic[Book]):
     inertia_: float
     history_: np.ndarray | None
     n_iter_: int
+
+    @property
+    def codebook_(self) -> Book:
+        """The codebook of `cluster_centers_`, which users may have assigned or edited."""
+        self._need_fit()
+        if not np.array_equal(self.cluster_centers_, self._book_centers):
+            self._follow_centers()
+        return self._book
+
+    @codebook_.setter
+    def codebook_(self, book: Book) -> None:
+        self.cluster_centers_ = book.vectors
+
+    def _follow_centers(self) -> None:
+        """Make the codebook anew. Each cell goes on from the nearest of the earlier ones."""
+        input_format, encoding = self._book.input_format, self._book.input_format.encoding
+        centers = input_format.adopt(Matrix(self.cluster_centers_, "cluster_centers_"), "the fit")
+        points = encoding.points(input_format.complete_rows(centers))
+        codevectors = encoding.codevectors(points, ThreadPool(1))
+        book = self._codebook_class.of_codevectors(input_format, codevectors)
+        earlier = self._book.encode(centers)
+        means, weights = (values[earlier] for values in self._cells)
+        moved = (codevectors != self._book.codevectors[earlier]).any(axis=1)
+        means[moved] = points[moved]
+        vars(self).update(
+            _book=book,
+            _cells=(means, weights),
+            n_clusters_=len(book),
+            _book_centers=np.array(self.cluster_centers_),
+        )
 
     @abstractmethod
     def _format_of(self, matrix: Matrix) -> InputFormat: ...
@@ -131,7 +164,7 @@ class Quantizer(Transformer, ABC, Generic[Book]):
                     f"{name} was {self._fitted_with[name]!r} in the earlier batches, and cannot "
                     f"become {value!r}; call fit to start again"
                 )
-        if integer("n_clusters", self.n_clusters, 1) < self.n_clusters_:
+        if integer("n_clusters", self.n_clusters, 1) < len(self.codebook_):
             raise ValueError(
                 f"n_clusters cannot fall from {self.n_clusters_} to {self.n_clusters} between "
                 "batches; call fit to start again"
@@ -162,6 +195,7 @@ class Quantizer(Transformer, ABC, Generic[Book]):
             **self._settings(),
         )
         weights = None if sample_weight is None else Weights(sample_weight, matrix.n_rows)
+        matrix = with_stand_ins(matrix, input_format.encoding, weights)
         return FitCall(input_format, matrix, weights, config, progress, compute_labels)
 
     def _start(self, vectors: Any, input_format: InputFormat, matrix: Matrix) -> np.ndarray | None:
@@ -200,7 +234,8 @@ class Quantizer(Transformer, ABC, Generic[Book]):
                 monitor.history[-1:] = [_distortion(source, source.encoding.points(codevectors))]
         call.progress.finish()
         return results | {
-            "codebook_": book,
+            "_book": book,
+            "_book_centers": book.vectors,
             "cluster_centers_": book.vectors,
             "history_": np.array(monitor.history) if self.track_history else None,
             "n_iter_": max(1, monitor.n_iter),
@@ -211,7 +246,7 @@ class Quantizer(Transformer, ABC, Generic[Book]):
 
     def _adopt(self, X: Any) -> Matrix:
         self._need_fit()
-        return adopt(self, self.codebook_.input_format, X)
+        return adopt(self, self._book.input_format, X)
 
     def predict(self, X: Any) -> Any:
         """The index of each row's nearest codevector; for a Dask array, a lazy Dask array.

@@ -85,7 +85,7 @@ class Estimator:
         )
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "cluster_centers_")
+        return hasattr(self, "_book")
 
     def _need_fit(self) -> None:
         if not self.__sklearn_is_fitted__():

@@ -54,12 +54,12 @@ class VocabularyTree(Estimator):
 
     saved_kind, saved_arrays = TreeCodebook.saved_kind, TreeCodebook.saved_arrays
 
-    cluster_centers_: np.ndarray
     n_clusters_: int
     weights_: np.ndarray
     labels_: np.ndarray
     distortion_: float
     _book: TreeCodebook
+    _words: np.ndarray
 
     def __init__(
         self,
@@ -80,6 +80,12 @@ class VocabularyTree(Estimator):
         self.random_state = random_state
         self.n_threads = n_threads
         self.progress = progress
+
+    @property
+    def cluster_centers_(self) -> np.ndarray:
+        """The words. They cannot be changed, since the nodes above them were made to suit them."""
+        self._need_fit()
+        return np.broadcast_to(self._words, self._words.shape)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Grow the tree. If this fails or is interrupted, an earlier fit stays as it was.
@@ -232,7 +238,7 @@ def _results_of(book: TreeCodebook) -> dict[str, Any]:
     return {
         "_book": book,
         "weights_": book.weights,
-        "cluster_centers_": book.vectors,
+        "_words": book.vectors,
         "n_clusters_": len(book),
     }
 

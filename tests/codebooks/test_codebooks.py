@@ -178,7 +178,7 @@ def claim(shape):
         ({"vectors": np.array([[print]])}, "claims"),
         ({"vectors": np.zeros((2**23, 2), np.int8), "compression": zipfile.ZIP_DEFLATED}, "claims"),
         ({"vectors": np.zeros((2, 9), np.int8)}, "n_bits"),
-        ({"header": np.frombuffer(b"[" * 10**5, np.uint8)}, "RecursionError"),
+        ({"header": np.frombuffer(b"[" * 10**5, np.uint8)}, "damaged"),
         ({"name": "tree", "parents": np.int32([0, 0, 1, 1, 2, 6])}, "not form a tree"),
         ({"name": "tree", "weights": np.ones(3)}, "weights"),
     ],
@@ -213,3 +213,12 @@ def test_damage_is_an_error_or_harmless(tmp_path, name, seed, damage):
     else:
         return assert_same(loaded, BOOKS[name]())
     assert "is not a readable softvq codebook: " in message
+
+
+@pytest.mark.parametrize("content", [b"", b"x,y\n1,2\n", b"\x93NUMPY\x01\x00"])
+def test_a_file_of_another_kind_is_called_that(tmp_path, content):
+    (path := tmp_path / "book.npz").write_bytes(content)
+    with pytest.raises(
+        ValueError, match=r"codebook: it is not a whole \.npz file, as save writes$"
+    ):
+        softvq.load(path)

@@ -193,3 +193,11 @@ def test_single_rows_descend_as_many_do(rng):
     X = rng.random((400, 64)) < 0.5
     tree = VocabularyTree(3, 3).fit(X)
     assert [tree.predict(row[None])[0] for row in X] == tree.labels_.tolist()
+
+
+def test_the_words_cannot_be_changed_in_vain():
+    tree = VocabularyTree(2, 2).fit(np.eye(4, dtype=bool))
+    with pytest.raises(ValueError, match="read-only"):
+        tree.cluster_centers_[0] = True
+    with pytest.raises(AttributeError):
+        tree.cluster_centers_ = np.eye(4, dtype=bool)

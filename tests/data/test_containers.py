@@ -1,5 +1,7 @@
 """Vectors as other libraries hold them."""
 
+import re
+
 import dask.array as da
 import numpy as np
 import pandas as pd
@@ -376,3 +378,86 @@ def test_vanishing_values_are_refused_before_training():
             FloatVQ(2, progress=never).fit(X)
     assert FloatVQ(2).fit(np.r_[np.full(5000, 1e-120), 1]).n_clusters_ == 2
     assert FloatCodebook(np.zeros((1, 3))).distortion(np.zeros((2, 3))) == 0
+
+
+def followed(error, pattern, X):
+    """The value of the expression that an error advises."""
+    return eval(re.search(pattern, str(error.value))[0], {"np": np, "X": X})
+
+
+@pytest.mark.parametrize("index", [None, "sample"])
+def test_an_index_that_pandas_stored_is_not_data(index):
+    chosen = frame(REALS).rename_axis(index)[REALS[:, 0] > 0]
+    table = pa.Table.from_pandas(chosen)
+    assert table.num_columns == 7
+    for X in (table, table.to_batches()[0]):
+        vq = FloatVQ(4).fit(X)
+        assert list(vq.feature_names_in_) == list(chosen.columns)
+        np.testing.assert_array_equal(vq.labels_, FloatVQ(4).fit_predict(chosen))
+
+
+@pytest.mark.parametrize("dtype", ["S6", "V6"])
+def test_numpys_array_of_bytes_keeps_its_trailing_zeros(dtype):
+    rows = BYTES * np.uint8([1, 1, 1, 1, 1, 0])
+    X = np.array([row.tobytes() for row in np.repeat(rows, 2, axis=0)], dtype)[::2]
+    np.testing.assert_array_equal(BinaryCodebook(X, packed=True).vectors, rows)
+    with pytest.raises(ValueError, match="holds text"):
+        BinaryCodebook(np.array([b"0a1b", "Zoë".encode()]), packed=True)
+
+
+@pytest.mark.parametrize("hold", [list, np.array, pd.Series, pa.array])
+def test_the_advice_for_the_bytes_of_reals_gives_the_reals(hold):
+    rows = REALS * np.float32([1, 1, 1, 1, 1, 0]) + 0
+    with pytest.raises(ValueError, match="strings of bytes") as error:
+        FloatVQ(3).fit(X := hold([row.tobytes() for row in rows]))
+    np.testing.assert_array_equal(followed(error, r"np\.frombuffer.*-1\)", X), rows)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16", "float32"])
+@pytest.mark.parametrize("hold", [lambda tensor: tensor, list], ids=["tensor", "rows"])
+def test_a_tensor_is_read_without_its_gradient(dtype, hold):
+    torch = pytest.importorskip("torch")
+    rows = np.rint(8 * REALS) / 8
+    tensor = torch.tensor(rows, requires_grad=True).to(getattr(torch, dtype))
+    np.testing.assert_array_equal(FloatCodebook(hold(tensor)).vectors, rows, strict=True)
+
+
+def test_types_that_numpy_lacks_are_refused_in_our_own_words():
+    with pytest.raises(ValueError, match="must hold numbers"):
+        FloatVQ(1).fit(pa.array([[("a", 1.0)]], pa.map_(pa.string(), pa.float64())))
+    pl = polars()
+    column = pl.Series("h", [-(2**100), 2**90], pl.Int128)
+    for X in (column, column.to_frame(), column.reshape((1, 2)), column.implode()):
+        with pytest.raises(ValueError, match="128 bits") as error:
+            FloatVQ(1).fit(X)
+    hashes = eval(re.search(r"\[h .*\]", str(error.value))[0], {"column": column})
+    assert BinaryCodebook(hashes, packed=True, n_bits=128).bits.sum(axis=1).tolist() == [28, 1]
+
+
+@pytest.mark.parametrize(("order", "other"), [("little", "big"), ("big", "little")])
+@pytest.mark.parametrize("hold", [np.array, np.ndarray.tolist, lambda X: list(map(bytes, X))])
+def test_set_bits_are_not_dropped_as_padding(order, other, hold):
+    X = hold(np.packbits(BITS[:, :47], axis=1, bitorder=order))
+    for use in (linkage, BinaryCodebook, lambda X, **form: BinaryVQ(3, **form).fit(X)):
+        with pytest.raises(ValueError, match=f'pass bitorder="{order}"'):
+            use(X, packed=True, n_bits=47, bitorder=other)
+    book = BinaryCodebook(X, packed=True, n_bits=47, bitorder=order)
+    np.testing.assert_array_equal(book.bits, BITS[:, :47])
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int64])
+def test_counts_are_not_offered_as_packed_bits(dtype):
+    with pytest.raises(ValueError, match="FloatVQ") as error:
+        BinaryVQ(3).fit(counts := (BYTES // 16).astype(dtype))
+    assert "packed" not in str(error.value)
+    assert BinaryVQ(3).fit(followed(error, "X > 0", counts)).codebook_.dim == 6
+    for packed in (BYTES.astype(dtype), BYTES.view(np.int8), BYTES.view(np.uint16)):
+        with pytest.raises(ValueError, match="packed=True"):
+            BinaryVQ(3).fit(packed)
+
+
+@pytest.mark.parametrize(("shape", "rows"), [((12, 15, 3), (180, 3)), ((15, 6, 6), (15, 36))])
+def test_a_picture_is_advised_to_give_its_pixels_and_a_stack_its_pictures(shape, rows):
+    with pytest.raises(ValueError, match="3-D") as error:
+        FloatVQ(3).fit(X := BYTES.reshape(shape))
+    assert followed(error, r"X\.reshape\(.*?, -?\d+\)", X).shape == rows

@@ -129,7 +129,8 @@ def test_bad_rows(kind, X, message):
 @pytest.mark.parametrize(
     ("settings", "X", "message"),
     [
-        ({}, with_value(2, np.uint8), "2 at row 2, column 1.*packed=True"),
+        ({}, with_value(2, np.uint8), "2 at row 2, column 1.*FloatVQ"),
+        ({}, with_value(200, np.uint8), "200 at row 2, column 1.*packed=True"),
         ({}, with_value(0.5), "0.5 at row 2, column 1"),
         ({}, with_value(np.nan), 'missing="ignore"'),
         ({"missing": "ignore"}, with_value(2), "row 2, column 1"),
