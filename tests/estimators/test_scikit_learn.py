@@ -123,6 +123,8 @@ def test_weights_are_routed(kind, frame):
             pipeline.fit_transform(frame, w=weights), expected.transform(bits)
         )
         assert pipeline.score(frame, sample_weight=weights) == pytest.approx(-expected.inertia_)
+        if hasattr(pipeline, "set_score_request"):  # Older pipelines must ask for themselves too.
+            pipeline.set_score_request(sample_weight=True)
         search = GridSearchCV(pipeline, {f"{kind.__name__.lower()}__n_clusters": [1, 4]}, cv=2)
         assert search.fit(frame, w=weights, sample_weight=weights).best_index_ == 1
 
