@@ -54,7 +54,7 @@ class Microdata:
 def read_microdata(args: Namespace) -> Microdata:
     with _options.reading(args.table, args) as file:
         if file.find_format() not in TABLES:
-            raise ValueError("anonymize reads tables: CSV, TSV, xlsx or Parquet")
+            raise ValueError("anonymize reads tables: CSV, TSV, xlsx, Parquet, JSON Lines or Stata")
         try:
             table = read_table(file)
         except ValueError:

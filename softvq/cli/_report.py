@@ -18,6 +18,7 @@ _OPTIONS = {
     'missing="ignore"': "--missing ignore",
     "missing='ignore'": "--missing ignore",
     "packed=True": "--packed",
+    "bitorder=": "--bitorder ",
     "metric=": "--metric ",
     "method=": "--method ",
     "centroids=": "--centroids ",

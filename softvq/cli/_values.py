@@ -70,7 +70,7 @@ def check_not_rounded_hashes(grid: Grid) -> None:
     """Spreadsheets and pandas turn long integers and bit strings into numbers such as 8.1e+18."""
     if grid.values.shape[1] > 2:  # a hash has at most a score beside it
         return
-    huge = np.abs(grid.values) >= WORD_FROM
+    huge = np.abs(grid.values[:_MAX_SAMPLE_ROWS]) >= WORD_FROM
     if (2 * huge.sum(axis=0) > len(huge)).any():
         row, column = np.argwhere(huge)[0].tolist()
         raise ValueError(

@@ -34,7 +34,7 @@ _HARMLESS = 1e-6  # of a column's range: a mean that would move more than this k
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("table", type=Path, metavar="TABLE", help="CSV, TSV, xlsx or Parquet")
+    add("table", type=Path, metavar="TABLE", help="CSV, TSV, xlsx, Parquet, JSON Lines or Stata")
     _options.add_output(parser, "the release: .csv, .tsv, .xlsx or .parquet")
     add("-k", type=_options.at_least(2), default=5, help="least records in a group (default: 5)")
     known = "text or codes that outsiders may know: publish in their own values, protected"

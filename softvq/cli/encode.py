@@ -132,7 +132,7 @@ def _in_form_of(data: Dataset, book: Any, missing: str) -> Any:
     word, order = data.rows.dtype, data.packing["bitorder"]
     if book.packed and order == book.bitorder and word.itemsize == book.decode([0]).itemsize:
         return book  # It refuses bytes of the other sign, which may be offset by 128.
-    return book.for_rows_like(data.rows[:1], **data.packing, missing="error")
+    return book.for_rows_like(data.rows, **data.packing, missing="error")
 
 
 def _row_labels(data: Dataset, several: bool) -> dict[str, Any]:

@@ -119,3 +119,11 @@ def test_fingerprints_get_a_word_on_tanimoto(sh, bits):
     for options in ("--metric hamming", "--method pnn"):
         sh(f"{TRAIN} t.fps {options}")
         assert not sh.warnings
+
+
+def test_keys_in_the_other_bit_order_keep_their_bits(sh, bits):
+    np.save("keys.npy", np.packbits(bits[:, :23], axis=1, bitorder="little"))
+    line = f"{TRAIN} keys.npy --packed --n-bits 23"
+    sh(line, *advice(sh.fails(line).rpartition("pass")[2], "--bitorder"))
+    expected = softvq.BinaryVQ(3).fit(bits[:, :23]).cluster_centers_
+    np.testing.assert_array_equal(softvq.load("book.npz").bits, expected)

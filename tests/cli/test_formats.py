@@ -116,6 +116,11 @@ def test_a_large_hdf5_file_is_read_in_batches(sh, rng):
     assert pd.read_csv("labels.csv")["row"].tolist() == list(range(1, 4501))
 
 
+def test_a_matrix_of_labels_is_not_taken_for_the_data_beside_it(sh):
+    np.savez("x.npz", pictures=REALS.reshape(30, 3, 4), labels=np.eye(3)[np.arange(30) % 3])
+    assert "pictures (30, 3, 4)" in sh.fails("train x.npz -m 3 -o book.npz")
+
+
 def test_archives_that_hold_no_rows_say_so(sh):
     scipy.sparse.save_npz("sparse.npz", scipy.sparse.csr_array(REALS))
     assert "no dense matrix" in sh.fails("train sparse.npz -o book.npz")
@@ -134,6 +139,12 @@ def test_json_lines_keep_their_labels_as_typed_and_name_a_bad_line(sh):
     assert labels["day"].tolist() == [record["day"] for record in records]
     Path("x.json").write_text(json.dumps(records))
     assert "reads JSON Lines" in sh.fails("train x.json -m 3 -o book.npz")
+
+
+@pytest.mark.parametrize("bad", ['{"v": [1, 2],}', '{"v": [1, 2]} {"v": [3, 4]}', '{"v":\n[1, 2]}'])
+def test_a_line_that_is_not_one_json_object_is_named(sh, bad):
+    Path("x.jsonl").write_text(json_lines({"v": v} for v in REALS[:, :2].tolist()) + bad)
+    assert "line 31 is not one valid JSON" in sh.fails("train x.jsonl -m 3 -o book.npz")
 
 
 def test_a_stata_file_gives_the_release_that_its_csv_does(sh, rng):
@@ -161,6 +172,14 @@ def test_a_format_that_is_not_read_is_called_that(sh, name):
     else:
         Path(name).write_bytes(b"a,b\n1,2\n" if name in ("x.xml", "x.sdf") else pickle.dumps(REALS))
     assert f"does not read {Path(name).suffix} files" in sh.fails(f"train {name} -o book.npz")
+
+
+@pytest.mark.parametrize(("end", "write"), [("xlsx", "to_excel"), ("parquet", "to_parquet")])
+def test_another_format_under_the_name_of_text_is_not_tried_as_text(sh, end, write):
+    getattr(pd.DataFrame(REALS).add_prefix("x"), write)(f"t.{end}", index=False)
+    Path("t.csv").write_bytes(Path(f"t.{end}").read_bytes())
+    assert "not text, whatever its name says" in sh.fails("train t.csv -o book.npz")
+    check_trains_on(sh, f"t.{end}", REALS)
 
 
 @pytest.mark.parametrize("dtype", ["float16", "float32", "float64", "uint8"])
@@ -209,6 +228,8 @@ def test_every_file_of_a_folder_is_read_or_named(sh):
         Path("set", stray).write_text("a,b\n1,2\n")
         assert stray in sh.fails("train set -m 3 -o book.npz")
         Path("set", stray).unlink()
+    Path("set/d.parquet").symlink_to("not-fetched")
+    assert "d.parquet links to a file that is missing" in sh.fails("train set -m 3 -o book.npz")
 
 
 @pytest.mark.parametrize("end", ["parquet", "csv"])

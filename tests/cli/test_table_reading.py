@@ -120,6 +120,8 @@ NOT_RECORDS = {
     "footnote of two lines": (CLEAN + '"Source:\nour survey",,,\n', [6, 7]),
     "total": (CLEAN + "Total,156,17321,\n", [6]),
     "total below a quoted line end": (CLEAN.replace("Bob", '"B\r\nb"') + "\nAll,156,17321,\n", [8]),
+    "total that does not add up": (CLEAN + "TOTAL:,190,21000,\n", [6]),
+    "median": (CLEAN + "Median,38,1650,\n", [6]),
     "repeated header": (CLEAN.replace("Cy", HEADER + "Cy"), [4]),
 }
 
@@ -134,6 +136,10 @@ def test_a_record_that_looks_like_a_note_costs_one_option(read):
     text = CLEAN.replace("Cy", "Person Without Answers,,,\nEve,,,\nCy")
     assert lines_to_drop(read, text) == [4]
     assert read(text, keep_lines=True).lines == list(range(2, 8))
+
+
+def test_a_label_that_other_records_have_is_no_statistic(read):
+    assert values(read(CLEAN.replace("Bob", "average").replace("Dee", "average"))) == VALUES
 
 
 def test_a_title_without_a_header_is_left_to_the_user(read):
@@ -155,6 +161,12 @@ def test_stray_quotes_never_swallow_records(read, separator, column, places):
     with pytest.raises(ValueError, match=f"line {opening + 2} has a stray quote.*--no-quotes"):
         read(text, keep_lines=True)
     assert read(text, quotes=False).columns[column].cells.to_pylist() == [r[column] for r in rows]
+
+
+@pytest.mark.parametrize("joined", ['1,2,"so\ns2,3,n/d,so"', 'n/d,n/d,"so\ns2,3,4,so"'])
+def test_stray_quotes_do_not_swallow_records_that_have_faults(read, joined):
+    with pytest.raises(ValueError, match="line 302 has a stray quote"):
+        read("id,x,y,note\n" + "s0,1.5,2.5,ok\n" * 300 + f"s1,{joined}\n")
 
 
 def test_cells_of_several_lines_are_read_unless_they_hold_records(read):

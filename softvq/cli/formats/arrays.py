@@ -76,7 +76,7 @@ def _readable(archive: Any) -> dict[str, Any]:
 
 def _chosen(arrays: Mapping[str, Any], name: str | None) -> Any:
     """The array of this name, or else the only matrix of numbers, or else the only array."""
-    matrices = [n for n, array in arrays.items() if array.ndim == 2 and array.dtype.kind in "biuf"]
+    matrices = [n for n, array in arrays.items() if array.ndim > 1 and array.dtype.kind in "biuf"]
     if name is None and len(matrices or arrays) == 1:
         [name] = matrices or arrays
     if name is not None and name.lstrip("/") in arrays:

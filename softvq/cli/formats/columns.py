@@ -66,8 +66,6 @@ class Column:
         """
         if self.is_index or self.values is None:
             return self.is_index
-        if self.is_bits() or not self._holds_only(lambda values: values == np.floor(values)):
-            return False
         marked = self.has_leading_zeros
         start = self.values[: SAMPLE_CELLS**2]
         if (
@@ -75,6 +73,8 @@ class Column:
             and np.unique(start, equal_nan=False).size < start.size
         ):
             return False  # Only a name or leading zeros make an identifier of numbers that repeat.
+        if self.is_bits() or not self._holds_only(lambda values: values == np.floor(values)):
+            return False
         return is_identifier(self.name, self.values, first=first, alone=alone, marked=marked)
 
 
@@ -140,7 +140,8 @@ def _read(column: Column, file: InputFile) -> str:
         if (values := _numbers(texts, mark, file)) is not None:
             column.values = values[rows]
             if not any(mark in text for text in sample):
-                zeros = as_mask(pc.starts_with(_trimmed(texts), "0"))
+                bare = pc.utf8_ltrim_whitespace(texts) if holds_any(texts, " \t") else texts
+                zeros = as_mask(pc.starts_with(bare, "0"))
                 column.has_leading_zeros = bool((values[zeros] >= 1).any())
             return marks[at:] if holds_any(texts, ".,") else ""
     texts = plain_texts(cells)
@@ -229,15 +230,14 @@ def rows_reading(columns: Sequence[Any], texts: Sequence[str]) -> NDArray[np.int
     """The rows in which each of these arrays holds its own one of `texts`, but for outer spaces."""
     rows = None
     for cells, text in zip(columns, texts, strict=True):
-        found = pc.equal(_trimmed(cells if rows is None else cells.take(rows)), text)
-        rows = np.flatnonzero(as_mask(found)) if rows is None else rows[as_mask(found)]
-        if not len(rows):
+        cells = cells if rows is None else cells.take(rows)
+        if text:
+            found = as_mask(pc.equal(pc.utf8_trim_whitespace(cells), text))
+        else:  # This makes no copy of the text.
+            found = as_mask(pc.or_(pc.equal(pc.binary_length(cells), 0), pc.utf8_is_space(cells)))
+        if not len(rows := np.flatnonzero(found) if rows is None else rows[found]):
             break
     return np.empty(0, np.intp) if rows is None else rows
-
-
-def _trimmed(texts: Any) -> Any:
-    return pc.utf8_trim_whitespace(texts) if holds_any(texts, " \t\u00a0") else texts
 
 
 def plain_texts(cells: Any) -> Any:

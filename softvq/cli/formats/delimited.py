@@ -193,9 +193,10 @@ def _gather(
         cells = [cell for row in batch for cell in (row.cells + [""] * width)[:width]]
         batches.append(pa.array(cells, pa.large_string()))
     if ragged:
+        count = len(ragged[0].cells)
         spans = [line for row in ragged for line in range(row.line, row.last_line + 1)]
         raise ValueError(
-            f"line {ragged[0].line} has {len(ragged[0].cells)} cells where most rows have "
+            f"line {ragged[0].line} has {count} cell{'s' * (count > 1)} where most rows have "
             f"{width}; {file.correct_or_drop(spans)}"
         )
     grid, starts = pa.concat_arrays(batches), np.arange(len(lines)) * width
@@ -212,7 +213,8 @@ def _check_quotes(row: Row, separator: str, layout: Layout) -> None:
     )
     lines = re.split(LINE_END, separator.join(cells))
     split = (line.split(separator.strip(" ") or None) for line in lines)
-    if sum(map(layout.could_be_record, split)) > 1:
+    # One line may look like a record just because it has the row's own values.
+    if sum(map(layout.could_be_record, split)) > layout.could_be_record(row.cells):
         raise ValueError(
             f"line {row.line} has a stray quote, which joins the lines up to {row.last_line} into "
             f"one cell; {_QUOTE_ADVICE}"

@@ -14,6 +14,9 @@ def files_in(folder: Path) -> list[tuple[Path, dict[str, str | None]]]:
     """
     pa, datasets = require("pyarrow", "cli"), require("pyarrow.dataset", "cli")
     root, found = folder.resolve(), []
+    for path in folder.rglob("[!._]*"):
+        if path.is_symlink() and not path.exists():  # Arrow would pass over it too.
+            raise ValueError(f"{path} links to a file that is missing; restore or remove it")
     # With a schema given, Arrow opens no file, so they may have any format.
     for name in sorted(
         Path(n).relative_to(root) for n in datasets.dataset(root, pa.schema([])).files

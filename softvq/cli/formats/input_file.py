@@ -1,5 +1,6 @@
 """A file to read, what the user has said about it, and which format it has."""
 
+import codecs
 import gzip
 import itertools
 import mmap
@@ -20,7 +21,8 @@ from softvq.cli.formats.cells import is_number
 HEAD_ROWS = 200  # A text's format, separator and header are judged from so many rows.
 _HEAD_BYTES = 4096  # Binary content shows within so many bytes.
 _MAX_FAULTY_LINES = 100  # An error offers to leave out no more than so many.
-_BINARY = re.compile(rb"[\x00-\x08\x0e-\x19\x1c-\x1e]")
+_TEXT_FORMATS = ("text", "jsonl", *HEXES)
+_CONTROL = re.compile(rb"[\x01-\x08\x0e-\x19\x1c-\x1e]")
 # These formats are text but not tables, so their content would not give them away.
 _OTHER_TEXT = re.compile(
     r"\.(arff|bib|fa|fast[aq]|geojson|html?|libsvm|md|mol2?|mtx|nex|nwk|pdb|pdf|rtf|sdf|smi|sql"
@@ -59,14 +61,22 @@ class InputFile:
         """The format named by the user or the extension; other files are told by their start."""
         inner = self.path.with_suffix("") if self.is_gzipped else self.path
         named, start = self.format or format_by_name(inner), self._bytes(_HEAD_BYTES)[:]
-        if named and self.is_gzipped and named not in ("text", "jsonl", *HEXES):
+        if named and self.is_gzipped and named not in _TEXT_FORMATS:
             raise ValueError("only text is read through gzip; unpack it")
         if named == "jsonl" and re.match(rb"\s*\[[-0-9]", start):
             return "text"  # One list of numbers a line is a table of one column.
-        if named or start.startswith(b"PAR1"):
-            return named or "parquet"
-        is_binary = _BINARY.search(start) and not start.startswith((b"\xff\xfe", b"\xfe\xff"))
-        if _OTHER_TEXT.fullmatch(inner.suffix.lower()) or (is_binary and self.encoding == "utf-8"):
+        if named and named not in _TEXT_FORMATS:
+            return named
+        if not named and start.startswith(b"PAR1"):  # Spark and Hive write it without an extension.
+            return "parquet"
+        # Text in UTF-16 has zero bytes too, and text in UTF-8 may have control characters.
+        is_binary = b"\0" in start and _CONTROL.search(start) and self.encoding == "utf-8"
+        is_binary = is_binary and not start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        if named and not is_binary:
+            return named
+        if named:
+            problem, fix = "it is not text, whatever its name says", "give it its true extension"
+        elif is_binary or _OTHER_TEXT.fullmatch(inner.suffix.lower()):
             problem = f"softvq does not read {inner.suffix or 'such'} files"
             fix = f"convert it to one of {', '.join(FORMATS)}"
         elif self.partition is not None:

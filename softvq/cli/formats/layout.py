@@ -100,10 +100,9 @@ class Layout:
         return None, first.line - 1
 
     def could_be_record(self, cells: list[str]) -> bool:
-        """Whether a line has all of a record's cells, with values or gaps where most should be."""
-        fitting = len(self._tests) - len(self._misfits(cells))
+        """Whether a line has all of a record's cells, with a value or a gap where one should be."""
         is_whole = len(cells) >= self.filled and sum(map(bool, map(str.strip, cells))) > 1
-        return is_whole and (2 * fitting > len(self._tests) or not self._tests)
+        return is_whole and len(self._misfits(cells)) < max(len(self._tests), 1)
 
     def _names(self, header: Row) -> list[str]:
         names = [" ".join(cell.split()) for cell in header.cells]

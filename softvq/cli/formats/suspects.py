@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from softvq._utils.identifiers import names_identifier
 from softvq.cli.formats.cells import GAPS, WORD_FROM, is_value
-from softvq.cli.formats.columns import Column, plain_texts, rows_reading
+from softvq.cli.formats.columns import Column, among, is_text, plain_texts, rows_reading
 from softvq.cli.formats.input_file import HEAD_ROWS
 
 _MIN_SUMMED_COLUMNS = 3  # A long table shows a total in so many columns.
@@ -23,6 +23,7 @@ _MAX_FOOTER_ROWS = 8  # A sum or a mean may be followed by other statistics.
 _MIN_TERMS = 3  # Among fewer numbers, one is too often the sum of the others.
 _ROUNDING = 0.005  # A sum may differ by this share from the sum of its rounded terms.
 _MAX_MEAN_PRECISION = 1e-4  # In standard deviations, multiplied over the columns.
+_is_statistic = re.compile(r"((grand |sub-?)?totals?|sum|mean|average|median)\W*").fullmatch
 
 Values = NDArray[np.float64]
 
@@ -32,7 +33,8 @@ def notes_and_headers(columns: list[Column], has_header: bool) -> list[int]:
     rows = _notes(*columns)
     if has_header:
         named = [column for column in columns if not column.is_index]
-        rows += rows_reading([c.cells for c in named], [c.name for c in named]).tolist()
+        if all(c.values is None or is_value(c.name) or c.name.lower() in GAPS for c in named):
+            rows += rows_reading([c.cells for c in named], [c.name for c in named]).tolist()
         # Units stand right below the header. They have no value, and no label as a record would.
         labels = [column for column in columns if column.values is None and column.stray is None]
         first = {column: column.cells[0].as_py().strip().lower() for column in columns}
@@ -59,9 +61,17 @@ def _form(text: str) -> str:
 
 
 def totals(columns: list[Column]) -> list[int]:
-    """The rows of a table that seem to be the sum or the mean of others, whatever their labels."""
+    """The rows of a table that seem to be statistics of others, by their numbers or their label."""
+    n_rows = len(columns[0].cells)
     measured = (c for c in columns if not (c.is_index or names_identifier(c.name)))
-    return summary_rows((c.values for c in measured if c.values is not None), len(columns[0].cells))
+    rows = summary_rows((c.values for c in measured if c.values is not None), n_rows)
+    # A published total may not add up, because it counts rows that were withheld.
+    if labels := next((c for c in columns if c.values is None and is_text(c.cells)), None):
+        start = max(n_rows - _MAX_FOOTER_ROWS, 0)
+        for row, label in enumerate(plain_texts(labels.cells[start:]).to_pylist(), start):
+            if _is_statistic(label) and among(plain_texts(labels.cells), [label]).sum() == 1:
+                rows.append(row)
+    return sorted(set(rows))
 
 
 def summary_rows(columns: Iterable[NDArray[Any]], n_rows: int) -> list[int]:
@@ -70,17 +80,17 @@ def summary_rows(columns: Iterable[NDArray[Any]], n_rows: int) -> list[int]:
     if not (parts := list(itertools.islice(columns, count))):
         return []
     values = np.array(parts, np.float64).T
-    known = np.abs(values) < WORD_FROM  # Neither gaps nor hashes are summed.
-    values[~known] = 0
+    known = (values > -WORD_FROM) & (values < WORD_FROM)  # Neither gaps nor hashes are summed.
+    np.copyto(values, 0, where=~known)
     if found := _subtotals(values, known):
         return found
-    sums, counts = values.sum(axis=0), known.sum(axis=0)
+    sums, counts = values.sum(axis=0), np.array(list(map(np.count_nonzero, known.T)))
     for row in range(max(n_rows - _MAX_FOOTER_ROWS, 2), n_rows):
         above = sums - values[row:].sum(axis=0), counts - known[row:].sum(axis=0)
         if _sums_up(values, known, row, *above):
             return list(range(row, n_rows))
     # Anywhere else, a sum shows as the largest value of a column.
-    largest = {int(np.abs(column).argmax()) for column in values.T}
+    largest = {int(c.argmax() if c.sum() > 0 else c.argmin()) for c in values.T}
     return [r for r in largest if _sums_up(values, known, r, sums - values[r], counts - 1)][:1]
 
 

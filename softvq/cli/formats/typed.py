@@ -1,6 +1,7 @@
 """Tables whose cells have types: Parquet, JSON Lines and Stata, each as Arrow reads it."""
 
 import contextlib
+import json
 import struct
 from collections.abc import Iterator
 from typing import Any
@@ -52,24 +53,35 @@ def _parquet_batches(file: InputFile, whole: bool) -> Iterator[Batch]:
 
 
 def _read_json_lines(content: bytes) -> tuple[Any, NDArray[np.int64]]:
-    json = require("pyarrow.json", "cli")
+    reader = require("pyarrow.json", "cli")
     texts = {at: text for at, line in enumerate(content.splitlines(), 1) if (text := line.strip())}
-    if odd := next((at for at, t in texts.items() if t[:1] + t[-1:] != b"{}"), None):
-        raise ValueError(
-            f"line {odd} is not a whole JSON object. softvq reads JSON Lines, with one record a "
-            'line, and no other JSON; pandas writes it by to_json(orient="records", lines=True)'
-        )
-    options = json.ReadOptions(block_size=max(2**22, 2 * max(map(len, texts.values()), default=0)))
-    table = json.read_json(pa.BufferReader(content), options)
+    options = reader.ReadOptions(
+        block_size=max(2**22, 2 * max(map(len, texts.values()), default=0))
+    )
+    try:
+        table = reader.read_json(pa.BufferReader(content), options)
+    except pa.ArrowInvalid:
+        _check_json_objects(texts)  # Arrow does not say on which line it failed.
+        raise
+    if len(table) != len(texts):
+        _check_json_objects(texts)
     # Arrow takes text such as 2024-03-01 for a time, and it would not come out as it was typed.
     if times := [field.name for field in table.schema if pa.types.is_timestamp(field.type)]:
-        as_text = json.ParseOptions(explicit_schema=pa.schema(dict.fromkeys(times, pa.string())))
-        table = json.read_json(pa.BufferReader(content), options, as_text).select(
-            table.column_names
-        )
-    if len(table) != len(texts):
-        raise ValueError("a line holds several JSON objects; give each its own line")
+        as_text = reader.ParseOptions(explicit_schema=pa.schema(dict.fromkeys(times, pa.string())))
+        names = table.column_names
+        table = reader.read_json(pa.BufferReader(content), options, as_text).select(names)
     return table, np.array(list(texts), np.int64)
+
+
+def _check_json_objects(texts: dict[int, bytes]) -> None:
+    for line, text in texts.items():
+        with contextlib.suppress(ValueError):
+            if isinstance(json.loads(text, parse_constant=int), dict):  # `int` refuses a NaN.
+                continue
+        raise ValueError(
+            f"line {line} is not one valid JSON object. softvq reads JSON Lines, with one record a "
+            'line and null for a gap, as pandas writes it by to_json(orient="records", lines=True)'
+        )
 
 
 def _read_stata(file: InputFile) -> Any:
