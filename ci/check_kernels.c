@@ -224,14 +224,15 @@ static void check_rows(const Kernels *kernels, int dim, int type, int n) {
            "quantize", dim);
 }
 
-/* Define a check that the distance kernel for type T gives the portable table's bits. */
+/* Define a check that the distance kernel for type T gives the portable table's bits. That one does
+ * not fuse its multiply-adds, so one factor is a power of two, which makes every product exact. */
 #define CHECK_DISTANCES(kernel, T)                                                                 \
     static void check_##kernel(const Kernels *kernels, int dim, int n) {                           \
         static _Alignas(64) T panels[LANES * (MAX_WORDS + 1)], found[2][BLOCK * LANES];           \
         static T x[BLOCK * (MAX_WORDS + 1)];                                                      \
         uint8_t doubtful[2][BLOCK];                                                                \
         for (int i = 0; i < LANES * (dim + 1); i++) panels[i] = (T)fraction();                     \
-        for (int i = 0; i < BLOCK * (dim + 1); i++) x[i] = (T)(fraction() + 0.5);                  \
+        for (int i = 0; i < BLOCK * (dim + 1); i++) x[i] = (T)(1 << rand() % 4) / 4;               \
         kernels->kernel(panels, dim, x, n, n % 2, 4, found[0], doubtful[0]);                       \
         svq_tables[0]->kernel(panels, dim, x, n, n % 2, 4, found[1], doubtful[1]);                 \
         expect(!memcmp(found[0], found[1], sizeof(T) * n * LANES) &&                               \
@@ -257,6 +258,28 @@ static void check_selection(const Kernels *kernels, int lanes, int n) {
     svq_tables[0]->hamming_bytes((uint8_t *)codes, 128, 1 + n % 8, (uint8_t *)rows, 128,
                                  distances[1]);
     expect(!memcmp(distances[0], distances[1], 128), kernels, "hamming_bytes", 1 + n % 8);
+}
+
+/* The radius is about the mean distance, so that half of the pairs are close. */
+static void check_close(const Kernels *kernels, int words, int n, int triangle) {
+    enum { STRIDE = CLOSE_ROWS + BLOCK };
+    static uint64_t columns[MAX_WORDS * STRIDE];
+    uint32_t found[BLOCK];
+    int radius = 32 * words - rand() % 9, count = 0, right = 1;
+    for (int i = 0; i < words * STRIDE; i++) columns[i] = (uint64_t)noise() << 32 | noise();
+    const uint64_t *others = columns + (triangle ? 1 : CLOSE_ROWS);
+    int n_found = kernels->list_close(columns, others, STRIDE, words, n, radius, triangle, found);
+    for (int j = 0; j < n; j++) {
+        uint32_t marks = 0;
+        for (int i = 0; i < CLOSE_ROWS && (!triangle || i <= j); i++) {
+            int distance = 0;
+            for (int w = 0; w < words; w++)
+                distance += __builtin_popcountll(columns[w * STRIDE + i] ^ others[w * STRIDE + j]);
+            marks |= (uint32_t)(distance <= radius) << i;
+        }
+        if (marks) right &= found[count++] == ((uint32_t)j << CLOSE_ROWS | marks);
+    }
+    expect(right && count == n_found, kernels, "list_close", words);
 }
 
 static void check_short(const Kernels *kernels, int dim, int size) {
@@ -298,6 +321,7 @@ int main(int argc, char **argv) {
             check_float_distances(*table, words, n);
             check_double_distances(*table, words, n);
             check_selection(*table, lanes, n);
+            check_close(*table, words, n, round < MAX_WORDS);
             check_short(*table, 1 + round % 16, n);
         }
         printf("checked %s\n", (*table)->name);

@@ -2,6 +2,7 @@ import io
 from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from scipy.cluster import hierarchy
@@ -40,6 +41,12 @@ def test_comparison_puts_bars_over_their_methods_on_the_axes_given():
 def test_cell_sizes_are_sorted_and_a_giant_cell_hides_none():
     assert [bar.get_height() for bar in drawn(plot.cell_sizes([2, 9, 4])).patches] == [9, 4, 2]
     assert drawn(plot.cell_sizes([5000] + [2] * 99)).get_yscale() == "log"
+
+
+def test_group_sizes_are_counted_in_classes_that_double():
+    ax = drawn(plot.group_sizes(np.repeat(range(6), [1, 1, 3, 4, 16, 1])))
+    assert [bar.get_width() for bar in ax.patches] == [3, 0, 2, 0, 1]
+    assert [label.get_text() for label in ax.get_yticklabels()] == ["1", "2", "3–4", "5–8", "9–16"]
 
 
 def test_tiles_show_each_codevector_in_reading_order():
@@ -99,3 +106,17 @@ def test_cluster_counts_marks_the_best_silhouette():
     figure = plot.cluster_counts([1, 2, 3], [9, 4, 3], [None, 0.6, 0.4])
     assert list(drawn(figure).lines[0].get_ydata()) == [9, 4, 3]
     assert figure.axes[1].lines[1].get_xydata().tolist() == [[2, 0.6]]
+
+
+def test_the_joins_of_equal_rows_are_inside_the_dendrogram():
+    for X in (np.eye(3)[[0, 0, 1, 1, 2]], np.ones((4, 3))):
+        left, right = drawn(plot.dendrogram(softvq.linkage(X))).get_xlim()
+        assert right <= -0.005 * left < 0
+
+
+def test_bit_frequencies_take_the_names_of_a_frame():
+    frame = pd.DataFrame(np.eye(3), columns=["tetA", "sul1", "$x$"])
+    vq = softvq.BinaryVQ(2).fit(frame)
+    for given in ([frame], [vq], [frame.to_numpy(), frame.columns], [vq, frame.columns]):
+        labels = drawn(plot.bit_frequencies(*given)).get_xticklabels()
+        assert [label.get_text() for label in labels] == list(frame.columns)

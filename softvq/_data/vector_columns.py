@@ -6,11 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from softvq._data import arrow
 from softvq._utils.limits import check_width
 
 NULL = -1  # the length of a row that has no vector
 HEX_DIGITS = b"0123456789abcdefABCDEF"
 MIN_TELLING = 16  # bytes: so many random ones are never all hex digits
+PROBED_BYTES = 4096  # So many show whether bytes are text.
 ROWS_AT_ONCE = 1024  # of bit vectors, which take a byte a bit until they are packed
 
 
@@ -51,13 +53,19 @@ def from_bytes(items: Sequence[Any], name: str) -> np.ndarray:
 
 
 def _byte_rows(values: np.ndarray, n_rows: int, width: int, name: str) -> np.ndarray:
-    start = values[:4096].tobytes()
+    start = values[:PROBED_BYTES].tobytes()
     if len(start) >= MIN_TELLING and not start.strip(HEX_DIGITS):
         raise UnevenError(
             f"the bytes of {name} are digits written as text; for hex, pass "
             "[bytes.fromhex(s.decode()) for s in texts]"
         )
     return values.reshape(n_rows, width)
+
+
+def is_text(values: np.ndarray) -> bool:
+    """Whether rows of bytes start with nothing but printable characters and their padding."""
+    start = values.ravel()[:PROBED_BYTES].tobytes().replace(b"\0", b"")
+    return bool(start) and start.decode(errors="surrogateescape").isprintable()
 
 
 class BitVectors:
@@ -86,34 +94,28 @@ def from_arrow(column: Any, name: str) -> tuple[np.ndarray, bool]:
 
     A null number becomes NaN or None. A single chunk without nulls is not copied.
     """
-    arrow = sys.modules["pyarrow"]
-    chunks = [_plain(chunk) for chunk in getattr(column, "chunks", [column]) if len(chunk)]
+    pyarrow = sys.modules["pyarrow"]
+    chunks = [arrow.plain(chunk) for chunk in getattr(column, "chunks", [column]) if len(chunk)]
     if not chunks:
         return np.empty(0), False
     kind = chunks[0].type
-    is_binary = "binary" in str(kind).partition("<")[0]
-    if is_binary:
-        chunks = [chunk.cast(arrow.large_binary()) for chunk in chunks]
+    if arrow.is_binary(kind):
+        chunks = [chunk.cast(pyarrow.large_binary()) for chunk in chunks]
         lengths = [np.where(_nulls(chunk), NULL, np.diff(_offsets(chunk))) for chunk in chunks]
+        width = common_length(np.concatenate(lengths), name)
         parts = [
             np.frombuffer(chunk.buffers()[2], np.uint8)[slice(*_offsets(chunk)[[0, -1]])]
             for chunk in chunks
         ]
-    elif hasattr(chunks[0], "value_lengths"):
-        lengths = [chunk.value_lengths().fill_null(NULL).to_numpy() for chunk in chunks]
-        parts = [chunk.flatten().to_numpy(zero_copy_only=False) for chunk in chunks]
-    else:
-        return _joined([chunk.to_numpy(zero_copy_only=False) for chunk in chunks]), False
-    width = common_length(np.concatenate(lengths), name)
-    if is_binary:
         return _byte_rows(_joined(parts), len(column), width, name), True
-    return _joined(parts).reshape(len(column), width), False
-
-
-def _plain(chunk: Any) -> Any:
-    """An Arrow array without an extension type or a dictionary around its values."""
-    chunk = getattr(chunk, "storage", chunk)
-    return chunk.dictionary_decode() if hasattr(chunk, "dictionary_decode") else chunk
+    if arrow.is_list(kind):
+        lengths = [chunk.value_lengths().fill_null(NULL).to_numpy() for chunk in chunks]
+        width = common_length(np.concatenate(lengths), name)
+        parts = [chunk.flatten().to_numpy(zero_copy_only=False) for chunk in chunks]
+        return _joined(parts).reshape(len(column), width), False
+    if pyarrow.types.is_nested(kind):
+        raise ValueError(f"{name} must hold numbers, or lists of them, but its type is {kind}")
+    return _joined([chunk.to_numpy(zero_copy_only=False) for chunk in chunks]), False
 
 
 def _nulls(chunk: Any) -> np.ndarray:
@@ -129,9 +131,19 @@ def _joined(parts: list[np.ndarray]) -> np.ndarray:
     return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
+def refuse_128_bits(dtypes: Sequence[Any], name: str) -> None:
+    """Polars panics when it is asked to give NumPy such integers."""
+    if any("Int128" in str(dtype) for dtype in dtypes):
+        raise UnevenError(
+            f"{name} has integers of 128 bits, which NumPy lacks; cast numbers to Float64, or pass "
+            "hashes as [h % 2**128 for h in column] with packed=True and n_bits=128"
+        )
+
+
 def from_polars(column: Any, name: str) -> np.ndarray:
     """A Polars series as a NumPy array, without the help of pyarrow."""
     polars = sys.modules["polars"]
+    refuse_128_bits([column.dtype], name)
     if len(column) == 0:
         return np.empty(0)
     if column.dtype == polars.List:

@@ -23,17 +23,18 @@ def add_arguments(parser: ArgumentParser) -> None:
     _options.add_output(parser, "the tree in Newick's format, .nwk")
     _options.add_plot(parser, "the tree")
     _options.add_id(parser)
-    parser.add_argument("--skip-empty", action="store_true", help="leave out rows of only gaps")
+    _options.add_skip_empty(parser)
     _options.add_work(parser, seeded=False)
     _options.add_vectors(parser)
     _options.add_columns(parser, choice=True)
     _options.add_source(parser)
-    parser.set_defaults(taken_as="bits", metric=None)
+    parser.set_defaults(taken_as="bits", needs_bits="dendrogram", metric=None)
 
 
 def run(args: Namespace) -> Figures:
-    files = list_files(args.data)
-    check_outputs(files, args.output, NEWICK_ENDS, args.plot)
+    files = list_files(args)
+    check_outputs([file.path for file in files], args.output, NEWICK_ENDS, args.plot)
+    _options.settle_gaps(args)
     data, names = read_training_data(files, args, args.output.parent, named=True)
     start = time.perf_counter()
     with progress("merging") as advance:
