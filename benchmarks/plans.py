@@ -6,7 +6,6 @@ from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.matrix import Matrix
 from softvq._data.opening import hold
 from softvq._data.rounded_source import RoundedSource
-from softvq._encodings.reals import Reals
 from softvq._methods.auto.plan import choose_plan, is_worth_rounding
 
 
@@ -25,8 +24,8 @@ def plan_of(vq, X):
     matrix = Matrix(X)
     call = vq._checked_call(vq._format_of(matrix), matrix, None, vq.init)
     data = hold(call.input_format, matrix, None, ThreadPool(1))
-    if isinstance(data.encoding, Reals) and is_worth_rounding(data):
-        data = RoundedSource(data).sample(data.n_rows, call.config.rng)
+    if is_worth_rounding(data, call.config):
+        data = RoundedSource(data).draw(data.n_rows, call.config.rng)
     return choose_plan(data, call.config)
 
 

@@ -1,6 +1,5 @@
 """A codebook that is one list of codevectors, in which a row's code is the index of its nearest."""
 
-import contextlib
 import math
 from collections.abc import Callable
 from typing import Any, ClassVar, Self
@@ -174,15 +173,19 @@ class FlatCodebook(Codebook):
 
     def _encode(self, matrix: Matrix, n_threads: int | None) -> Any:
         input_format, encoding = self.input_format, self.input_format.encoding
-        if matrix.n_rows and is_one_by_one(encoding, matrix.n_rows) and not matrix.lazy:
-            pool = ThreadPool(1)
-            return self._searcher.one_by_one(
-                input_format.convert(matrix, 0, matrix.n_rows, pool), pool
-            )
-        whole = input_format.in_place(matrix)
-        if whole is not None and len(whole) and type(encoding) is Reals:
-            # The kernels check such rows as they read them. The blocks then name a bad value.
-            with thread_pool(n_threads) as pool, contextlib.suppress(OutOfRangeError):
-                view = encoding.view(whole)
-                return self._searcher.nearest(view, pool, largest=MAX_VALUE)[0].ravel()
+        # The kernels check such rows as they read them. The blocks then name a bad value.
+        whole = input_format.in_place(matrix) if type(encoding) is Reals else None
+        try:
+            if is_one_by_one(encoding, matrix.n_rows) and not (matrix.lazy or matrix.sparse):
+                pool = ThreadPool(1)
+                rows = (
+                    input_format.checked(matrix, 0, matrix.n_rows, pool) if whole is None else whole
+                )
+                return self._searcher.one_by_one(rows, pool, MAX_VALUE)
+            if whole is not None and len(whole):
+                with thread_pool(n_threads) as pool:
+                    view = encoding.view(whole)
+                    return self._searcher.nearest(view, pool, largest=MAX_VALUE)[0].ravel()
+        except OutOfRangeError:
+            pass
         return super()._encode(matrix, n_threads)

@@ -58,7 +58,7 @@ class InputFormat(ABC):
     def _needs_temporaries(self, matrix: Matrix) -> bool:
         return self.in_place(matrix) is None
 
-    def _checked(self, matrix: Matrix, start: int, stop: int, pool: ThreadPool) -> np.ndarray:
+    def checked(self, matrix: Matrix, start: int, stop: int, pool: ThreadPool) -> np.ndarray:
         rows = self.convert(matrix, start, stop, pool)
         self.encoding.check(rows, matrix.first + start, pool)
         return rows
@@ -66,13 +66,13 @@ class InputFormat(ABC):
     def rows(self, matrix: Matrix, start: int, stop: int, pool: ThreadPool) -> np.ndarray:
         """Convert piece by piece, so that no temporary is as large as the input."""
         if not self._needs_temporaries(matrix):
-            return self._checked(matrix, start, stop, pool)
+            return self.checked(matrix, start, stop, pool)
         step = max(1, PIECE_BYTES // (matrix.n_columns * matrix.dtype.itemsize))
-        piece = self._checked(matrix, start, min(stop, start + step), pool)
+        piece = self.checked(matrix, start, min(stop, start + step), pool)
         if stop - start <= step:
             return piece
         rows = np.empty((stop - start, piece.shape[1]), piece.dtype)
         rows[:step] = piece
         for at in range(start + step, stop, step):
-            rows[at - start :][:step] = self._checked(matrix, at, min(stop, at + step), pool)
+            rows[at - start :][:step] = self.checked(matrix, at, min(stop, at + step), pool)
         return rows

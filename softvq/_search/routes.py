@@ -19,6 +19,7 @@ from softvq._encodings.base import Encoding
 from softvq._encodings.bits import Bits, mean_set_bits
 from softvq._encodings.bytes import Bytes
 from softvq._encodings.centers import Centers, Centroids, Codevectors, Shares
+from softvq._encodings.reals import Reals
 from softvq._encodings.sparse import SparseReals
 from softvq._metrics.base import Metric
 from softvq._metrics.jaccard import Jaccard
@@ -28,6 +29,7 @@ from softvq._search.guessing import SAMPLE_STRIDE
 TILE_ROWS = 64  # A thread searches this many rows at once.
 KERNEL_ROWS = 16  # A product takes this many rows at once, and fewer cost as much.
 MIN_ROWS_TO_TILE = 8  # Fewer rows of bits would leave most lanes of a tile empty.
+MIN_REAL_ROWS_TO_TILE = 4  # And so would fewer real ones.
 MAX_K_TO_RANK = 24  # Keeping more than this in order as they come is slower than a scan.
 MIN_SIZE_TO_SHARE = 2**13  # For few rows, threads share out a codebook of this size.
 MAX_BITS_TO_UNPACK = 2**23  # Larger codebooks are too big to hold as one byte a bit.
@@ -115,7 +117,9 @@ class Query(NamedTuple):
 
 def is_one_by_one(encoding: Encoding, n_rows: int) -> bool:
     """Whether so few rows are best encoded one by one, without the setting up of any loop."""
-    return n_rows < MIN_ROWS_TO_TILE and type(encoding) is Bits
+    if isinstance(encoding, Reals):
+        return 0 < n_rows < MIN_REAL_ROWS_TO_TILE
+    return 0 < n_rows < MIN_ROWS_TO_TILE and type(encoding) is Bits
 
 
 def choose_route(query: Query) -> Route:

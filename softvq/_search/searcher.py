@@ -23,6 +23,7 @@ from softvq._core.search.scorer import OutOfRangeError
 from softvq._core.search.sliced_scorer import SlicedScorer
 from softvq._core.search.sparse_scorer import SparseScorer, squared_lengths
 from softvq._encodings.centers import Centers, Centroids, Codevectors, Shares
+from softvq._encodings.reals import Reals
 from softvq._encodings.sparse import SparseReals
 from softvq._metrics.base import Metric
 from softvq._search import blocks, guessing
@@ -81,8 +82,11 @@ class Searcher:
             scan.k_nearest(self.form(form, pool), rows, indices, scores, pool, loop is Loop.DIRECT)
         return indices, scores
 
-    def one_by_one(self, rows: np.ndarray, pool: ThreadPool) -> np.ndarray:
-        """The nearest center of each of so few rows that `is_one_by_one` holds."""
+    def one_by_one(self, rows: np.ndarray, pool: ThreadPool, largest: float) -> np.ndarray:
+        """The nearest center of each of so few rows that `is_one_by_one` holds; see `nearest`."""
+        encoding = self.metric.encoding
+        if isinstance(encoding, Reals):
+            return self.form(Form.FLOATS, pool).encode(encoding.view(rows, pool=pool), largest)
         return self.form(Form.SLICED, pool).encode(rows)
 
     def nearest_listed(

@@ -20,6 +20,7 @@ from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._encodings.centers import Centroids
 from softvq._encodings.reals import Reals
 from softvq._encodings.sparse import SparseReals
+from softvq._methods.config import Rounding
 from softvq._metrics.euclidean import Euclidean
 from softvq._search.searcher import Searcher
 
@@ -27,7 +28,7 @@ ROWS = datasets.embeddings(40_000, 64)
 
 
 def on_floats(size, X):
-    return configured(FloatVQ(size), may_round=False).fit(X)
+    return configured(FloatVQ(size), rounding=Rounding.NONE).fit(X)
 
 
 def peak_bytes(call):

@@ -26,8 +26,8 @@ cdef class Sweeper:
     """The rows of `cells`, each in one of them. `seed` or `assign` makes the first partition."""
 
     cdef readonly RunningCells cells
-    # The error that the rows had in the last sweep, and by how much its moves lowered that. Both are
-    # infinite until a partition has been swept.
+    # The error that the rows had in the last sweep, and by how much its moves lowered that. Both
+    # are infinite until a partition has been swept.
     cdef readonly double error, gain
     cdef int32_t[::1] cell_of  # of each row, and of the last tile's spare lanes
     cdef int32_t[::1] offered  # the best other cell of each, as of the last sweep

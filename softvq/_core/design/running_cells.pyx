@@ -17,7 +17,8 @@ import numpy as np
 
 cdef double FLOAT_ROUNDING = 2.0**-46  # of a squared length: the row's rounding, and its mean's
 cdef Py_ssize_t SCALING_ROWS = 16  # The first rows, which are as good as random, set the scale.
-cdef int MAX_GATHERED_COMPONENTS = 23  # A longer row is quicker to centre anew than to pick from a tile.
+# A longer row is quicker to centre anew than to pick out of its tile.
+cdef int MAX_GATHERED_COMPONENTS = 23
 
 
 cdef class RunningCells:

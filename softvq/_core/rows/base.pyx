@@ -104,7 +104,8 @@ cdef class Rows:
     ) noexcept nogil:
         """The squared error of a cluster about its mean.
 
-        Kinds of row that can lie far out also set `gaps[id]`, if given, to each one's squared distance.
+        If `gaps` is given, kinds of row that can lie far out set `gaps[id]` to each row's squared
+        distance.
         """
 
     cdef void project(

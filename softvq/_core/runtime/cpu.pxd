@@ -127,6 +127,7 @@ cdef extern from "simd/kernels.h" nogil:
         void hamming_columns(
             const uint32_t*, ptrdiff_t, int, const uint32_t*, ptrdiff_t, int32_t*
         ) nogil
+        void row_scores(const float*, float, int, const float*, ptrdiff_t, float*) nogil
         int32_t next_key(const int32_t*, int, int, int32_t) nogil
         double square_gap(const double*, double, const double*, double, int) nogil
         double outvoted(const double*, double, double, const double*, double, double, int) nogil

@@ -1,4 +1,7 @@
 from libc.stdint cimport int32_t
+
+from softvq._core.runtime.cpu cimport RealRow
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
 from softvq._core.search.codevectors cimport RealCodevectors
@@ -20,6 +23,8 @@ cdef class EuclideanScorer(Scorer):
     cdef int dim
 
     cdef void fill(self, Py_ssize_t j, const double* sums, double weight) noexcept nogil
+    cdef int32_t bound_for(self, float norm, int32_t score) noexcept nogil
+    cdef int32_t nearest_to(self, const RealRow* row, double largest, double* wide) noexcept nogil
 
     cdef inline double* wide_row(self, Work* work) noexcept nogil:
         return <double*>(<char*>work.tile + self.room) - self.dim

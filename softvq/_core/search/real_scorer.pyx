@@ -1,15 +1,20 @@
 """The exact scorer for real rows: a float32 product nominates, float64 differences decide."""
 
+from libc.math cimport INFINITY
 from libc.stdint cimport INT32_MAX, int32_t
 from libc.string cimport memcpy
 
 from softvq._core.rows.base cimport Rows
+from softvq._core.rows.reals cimport RealRows
 from softvq._core.runtime.cpu cimport FARTHEST, LANES, Centring, RealRow, RealRowList
+from softvq._core.runtime.scratch cimport Scratch
 from softvq._core.runtime.thread_pool cimport Job, ThreadPool
 from softvq._core.search.codevectors cimport RealCodevectors
 from softvq._core.search.scorer cimport Scorer, Work
 
 import numpy as np
+
+from softvq._core.search.scorer import OutOfRangeError
 
 
 cdef extern from "simd/platform.h" nogil:
@@ -85,7 +90,11 @@ cdef class EuclideanScorer(Scorer):
             (<float*>work.scores)[lane] += <float>(work.surcharge * self.scale * self.scale)
 
     cdef int32_t error_bound(self, Work* work, int lane, int32_t score) noexcept nogil:
-        cdef float norm = (<float*>work.tile)[self.dim * LANES + lane], value
+        return self.bound_for((<float*>work.tile)[self.dim * LANES + lane], score)
+
+    cdef int32_t bound_for(self, float norm, int32_t score) noexcept nogil:
+        """`error_bound`, for a row of this centred squared length."""
+        cdef float value
         cdef int32_t bits = max(score, 0)
         if norm >= 0.5 * FARTHEST * FARTHEST:  # the row may have been clipped
             return INT32_MAX
@@ -110,6 +119,50 @@ cdef class EuclideanScorer(Scorer):
 
     cdef double exact(self, Work* work, int lane, Py_ssize_t j) noexcept nogil:
         return self.codevectors.distance(self.wide_row(work), j)
+
+    def encode(self, RealRows rows not None, double largest):
+        """The nearest codevector to each of a few rows, without the tile that they would not fill.
+
+        It raises `OutOfRangeError` as `nearest` does.
+        """
+        cdef Scratch scratch = Scratch(1, 12 * <Py_ssize_t>self.dim + 4 * self.size, False)
+        cdef RealRow row
+        cdef Py_ssize_t i
+        cdef int32_t label
+        self.admit(rows)
+        labels = np.empty(rows.size, np.int32)
+        for i in range(rows.size):
+            row = rows.real_row(i)
+            with nogil:
+                label = self.nearest_to(&row, largest, <double*>scratch.of(0))
+            if label < 0:
+                raise OutOfRangeError(largest)
+            labels[i] = label
+        return labels
+
+    cdef int32_t nearest_to(self, const RealRow* row, double largest, double* wide) noexcept nogil:
+        """Or -1 if the row is out of range. `wide` is followed by room for it and its scores."""
+        cdef float* centred = <float*>(wide + self.dim)
+        cdef const int32_t* scores = <int32_t*>(centred + self.dim)
+        cdef float norm = self.kernels.centre_floats(row, &self.codevectors.centring, centred)
+        cdef double least = INFINITY, distance
+        cdef int32_t best = INT32_MAX, label = 0, j
+        self.kernels.widen(row, wide)
+        if norm >= self.codevectors.usual_norm(largest):
+            if not self.codevectors.within(wide, largest):
+                return -1
+        self.kernels.row_scores(
+            centred, norm, self.dim, &self.codes[0, 0], self.size, centred + self.dim
+        )
+        for j in range(self.size):
+            best = min(best, scores[j])
+        best = self.bound_for(norm, best)
+        for j in range(self.size):
+            if scores[j] <= best:
+                distance = self.codevectors.distance(wide, j)
+                if distance < least:
+                    least, label = distance, j
+        return label
 
 
 cdef class Coding(Job):

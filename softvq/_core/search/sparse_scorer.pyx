@@ -14,7 +14,7 @@ from softvq._core.search.scorer cimport Scorer, Work
 
 import numpy as np
 
-cdef double MAX_SCORE = 2.0**30  # No squared distance is over four times the largest |x|^2 or |c|^2.
+cdef double MAX_SCORE = 2.0**30  # It stands for four times the largest |x|^2 or |c|^2.
 
 
 cdef inline void accumulate(double* total, double term) noexcept nogil:

@@ -188,6 +188,8 @@ typedef struct {
     int (*list_bits)(const uint32_t *row, int words, int32_t *out);
     void (*sparse_dot)(const int32_t *bits, int n_set, const int8_t *columns, const int32_t *bias,
                        int dim, int n, int32_t *scores);
+    void (*row_scores)(const float *row, float norm, int dim, const float *codes, ptrdiff_t n,
+                       float *scores);
     int32_t (*next_key)(const int32_t *scores, int n, int up, int32_t after);
     void (*mark_within)(const int32_t *scores, int n, const int32_t *limits, uint32_t *found);
 

@@ -4,11 +4,13 @@
  * without fused multiply-add, so that every table makes the same moves. */
 #include "plain.h"
 
+INLINE float float_square(float x) { return x * x; }
+
 /* gaps = the squared distance from each lane's row to a point. */
 INLINE void tile_gaps(const float *tile, int dim, const float *point, float *restrict gaps) {
     for (int i = 0; i < LANES; i++) gaps[i] = 0;
     for (ptrdiff_t k = 0; k < dim; k++) {
-        for (int i = 0; i < LANES; i++) gaps[i] += (tile[k * LANES + i] - point[k]) * (tile[k * LANES + i] - point[k]);
+        for (int i = 0; i < LANES; i++) gaps[i] += float_square(tile[k * LANES + i] - point[k]);
         UNJAMMED();
     }
 }
@@ -38,14 +40,10 @@ KERNEL void find_offers(const float *tile, int dim, const float *means,
             cells[i] ^= (cells[i] ^ j) & -wins;
         }
     }
-    for (int i = 0; i < LANES; i++)
-        offers->own[i] = own[i], offers->costs[i] = least[i] / divisors[i], offers->cells[i] = cells[i];
-}
-
-/* The sum of 16 numbers, which are overwritten. */
-INLINE float sum_of_16(float *part) {
-    ROLLED for (int i = 0; i < 4; i++) part[i] = (part[i] + part[i + 8]) + (part[i + 4] + part[i + 12]);
-    return (part[0] + part[2]) + (part[1] + part[3]);
+    for (int i = 0; i < LANES; i++) {
+        offers->own[i] = own[i], offers->cells[i] = cells[i];
+        offers->costs[i] = least[i] / divisors[i];
+    }
 }
 
 /* after = the less of `before` and the squared distance to `point`; returns its weighted sum. */
@@ -69,10 +67,10 @@ KERNEL float single_gap(const float *a, const float *b, int dim) {
     if (dim >= 16) {
         float part[16] = {0};
         for (; k + 16 <= dim; k += 16)
-            ROLLED for (int i = 0; i < 16; i++) part[i] += (a[k + i] - b[k + i]) * (a[k + i] - b[k + i]);
+            ROLLED for (int i = 0; i < 16; i++) part[i] += float_square(a[k + i] - b[k + i]);
         sum = sum_of_16(part);
     }
-    for (; k < dim; k++) sum += (a[k] - b[k]) * (a[k] - b[k]);
+    for (; k < dim; k++) sum += float_square(a[k] - b[k]);
     return sum;
 }
 

@@ -168,4 +168,11 @@ INLINE int list_marked(MarkClose *mark, const uint64_t *restrict rows, const uin
 
 INLINE double square(double x) { return x * x; }
 
+/* The sum of 16 numbers, which are overwritten. */
+INLINE float sum_of_16(float *part) {
+    ROLLED for (int i = 0; i < 4; i++)
+        part[i] = (part[i] + part[i + 8]) + (part[i + 4] + part[i + 12]);
+    return (part[0] + part[2]) + (part[1] + part[3]);
+}
+
 #endif

@@ -26,6 +26,28 @@ KERNEL void sparse_dot(const int32_t *bits, int n_set, const int8_t *columns,
         }
 }
 
+/* scores = norm + code[dim] + row . code, for CODES codes of dim + 1 floats. */
+INLINE void score_codes(const int CODES, const float *row, float norm, ptrdiff_t dim,
+                        const float *codes, float *restrict scores) {
+    float part[4][16] = {{0}};
+    ptrdiff_t k = 0;
+    for (; k + 16 <= dim; k += 16) {
+        FOR(c, CODES) ROLLED for (int i = 0; i < 16; i++)
+            part[c][i] = MULTIPLY_ADD(row[k + i], codes[c * (dim + 1) + k + i], part[c][i]);
+        UNJAMMED();
+    }
+    FOR(c, CODES) scores[c] = norm + codes[c * (dim + 1) + dim] + (k ? sum_of_16(part[c]) : 0);
+    for (; k < dim; k++) FOR(c, CODES) scores[c] += row[k] * codes[c * (dim + 1) + k];
+}
+
+/* The scores of `real_dot` for one centred row and all n codes. A filter. */
+KERNEL void row_scores(const float *row, float norm, int dim, const float *codes, ptrdiff_t n,
+                       float *scores) {
+    ptrdiff_t j = 0;
+    for (; j + 4 <= n; j += 4) score_codes(4, row, norm, dim, codes + j * (dim + 1), scores + j);
+    for (; j < n; j++) score_codes(1, row, norm, dim, codes + j * (dim + 1), scores + j);
+}
+
 /* The least key (score << up | j) above `after`, of which there must be one. */
 KERNEL int32_t next_key(const int32_t *scores, int n, int up, int32_t after) {
     uint32_t base = (uint32_t)after + 1, least = UINT32_MAX;
@@ -53,4 +75,4 @@ KERNEL void mark_within(const int32_t *scores, int n, const int32_t *limits,
 
 #define SEARCH_ENTRIES                                                                            \
     .list_bits = list_bits, .sparse_dot = sparse_dot, .next_key = next_key,                       \
-    .mark_within = mark_within
+    .mark_within = mark_within, .row_scores = row_scores
