@@ -6,7 +6,7 @@ from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.matrix import Matrix
 from softvq._data.opening import hold
 from softvq._data.rounded_source import RoundedSource
-from softvq._methods.auto.plan import choose_plan, is_worth_rounding
+from softvq._methods.auto.plan import choose_plan, is_worth_rounding, sample_size
 
 
 def configured(vq, **settings):
@@ -20,13 +20,12 @@ def configured(vq, **settings):
 
 
 def plan_of(vq, X):
-    """The plan that a fit of these rows follows, if it holds them all."""
+    """The plan that a fit of these rows follows first."""
     matrix = Matrix(X)
     call = vq._checked_call(vq._format_of(matrix), matrix, None, vq.init)
-    data = hold(call.input_format, matrix, None, ThreadPool(1))
-    if is_worth_rounding(data, call.config):
-        data = RoundedSource(data).draw(data.n_rows, call.config.rng)
-    return choose_plan(data, call.config)
+    held, config = hold(call.input_format, matrix, None, ThreadPool(1)), call.config
+    rows = RoundedSource(held) if is_worth_rounding(held, config) else held
+    return choose_plan(rows.draw(sample_size(held, rows.metric, config), config.rng), config)
 
 
 def changed(part, **changes):

@@ -40,7 +40,8 @@ class Quantizer(Transformer, ABC, Generic[Book]):
     _cells: tuple[np.ndarray, np.ndarray]  # means and weights
     _fitted_with: dict[str, Any]
     _book: Book
-    _book_centers: np.ndarray  # `cluster_centers_` as it was when `_book` was made.
+    # `cluster_centers_` once a user has it, and a copy of it as it was when `_book` was made.
+    _centers: tuple[Any, np.ndarray] | None
 
     n_clusters: int
     method: str
@@ -54,7 +55,6 @@ class Quantizer(Transformer, ABC, Generic[Book]):
     metric: str
     compute_labels: bool
 
-    cluster_centers_: np.ndarray
     labels_: Any
     cell_sizes_: np.ndarray
     distortion_: float
@@ -63,10 +63,23 @@ class Quantizer(Transformer, ABC, Generic[Book]):
     n_iter_: int
 
     @property
-    def codebook_(self) -> Book:
-        """The codebook of `cluster_centers_`, which users may have assigned or edited."""
+    def cluster_centers_(self) -> Any:
+        """The codevectors, in the form of the rows. They may be assigned or edited."""
         self._need_fit()
-        if not np.array_equal(self.cluster_centers_, self._book_centers):
+        if self._centers is None:
+            self._centers = self._book.vectors, self._book.vectors
+        return self._centers[0]
+
+    @cluster_centers_.setter
+    def cluster_centers_(self, centers: Any) -> None:
+        self._need_fit()
+        self._centers = centers, self._book.vectors
+
+    @property
+    def codebook_(self) -> Book:
+        """The codebook of `cluster_centers_` as they are now."""
+        self._need_fit()
+        if self._centers is not None and not np.array_equal(*self._centers):
             self._follow_centers()
         return self._book
 
@@ -89,7 +102,7 @@ class Quantizer(Transformer, ABC, Generic[Book]):
             _book=book,
             _cells=(means, weights),
             n_clusters_=len(book),
-            _book_centers=np.array(self.cluster_centers_),
+            _centers=(self.cluster_centers_, np.array(self.cluster_centers_)),
         )
 
     @abstractmethod
@@ -235,8 +248,7 @@ class Quantizer(Transformer, ABC, Generic[Book]):
         call.progress.finish()
         return results | {
             "_book": book,
-            "_book_centers": book.vectors,
-            "cluster_centers_": book.vectors,
+            "_centers": None,
             "history_": np.array(monitor.history) if self.track_history else None,
             "n_iter_": max(1, monitor.n_iter),
             "n_clusters_": len(book),

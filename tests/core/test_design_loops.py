@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from benchmarks.reference import gla, pnn, search, split
 from softvq import BinaryVQ, FloatVQ
-from softvq._core.design import annealed_lloyd, hartigan, relocation, sa
+from softvq._core.design import annealed_lloyd, relocation, sa
 from softvq._core.design.flips import Annealer
 from softvq._core.rows.bits import BitRows
 from softvq._core.rows.cells import Cells
@@ -176,27 +176,6 @@ def test_a_cold_flip_step_takes_the_best_flip(rng, dim, n, size):
     annealer.sweep(1e-9, 0, 1)
     np.testing.assert_array_equal(annealer.distances(), nearest(codes))
     assert weights @ nearest(codes) <= (np.minimum(to_flipped, others) @ weights).min()
-
-
-def test_a_cold_sweep_makes_each_rows_best_move(rng):
-    rows, weights = rng.normal(size=(60, 18)), rng.integers(1, 4, 60) * 1.0
-    labels = np.arange(60, dtype=np.int32) % 4
-
-    def error(labelling):
-        return weights @ (
-            (rows - search.means(rows, labelling, 4, weights)[1][labelling]) ** 2
-        ).sum(1)
-
-    expected = labels.copy()
-    for i in range(60):
-        expected[i] = np.argmin(
-            [error(np.where(np.arange(60) == i, j, expected)) for j in range(4)]
-        )
-    totals, means = search.means(rows, labels, 4, weights)
-    offers = np.tile(np.arange(4, dtype=np.int32), (60, 1))
-    hartigan.sweep(RealRows(rows, 18, weights), offers, labels, means, totals, 0, 0)
-    np.testing.assert_array_equal(labels, expected)
-    np.testing.assert_allclose(means, search.means(rows, labels, 4, weights)[1])
 
 
 @given(

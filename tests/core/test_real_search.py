@@ -176,3 +176,16 @@ def test_unfit_arrays_are_refused():
         EuclideanScorer(codes.T, ONE)
     with pytest.raises(ValueError, match="shape"):
         PairwiseDistances(codes, "f4", ONE).fill(RealRows(codes, 4), np.empty((3, 3)), ONE)
+
+
+@pytest.mark.parametrize("dim", [1, 15, 16, 50])
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("offset", [0, 1e6])
+def test_one_row_gets_the_label_that_it_gets_among_many(isa, rng, dim, metric, offset):
+    vectors = offset + rng.integers(1, 4, (23, dim))  # Many distances tie.
+    X = offset + rng.integers(1, 4, (40, dim))
+    X[0] *= 1e40
+    book = FloatCodebook(vectors, metric=metric)
+    np.testing.assert_array_equal([book.encode(row[None])[0] for row in X], book.encode(X))
+    with pytest.raises(ValueError, match="NaN at row 0"):
+        book.encode(np.full((1, dim), np.nan))

@@ -10,16 +10,17 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.metrics import adjusted_rand_score
 
 from benchmarks import datasets
 from benchmarks.plans import fit_changed
-from softvq import BinaryCodebook, BinaryVQ, FloatVQ
+from softvq import BinaryCodebook, BinaryVQ, FloatCodebook, FloatVQ
 from softvq._core.rows.cells import Cells
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.block import Block
 from softvq._data.source import TrainingSet
 from softvq._encodings.centers import Codevectors
-from softvq._methods import neighbours, relocate, tree
+from softvq._methods import neighbours, tree
 from softvq._metrics.catalogue import BIT_METRICS
 
 
@@ -44,11 +45,13 @@ def assert_rises(vq, rows, seeds=2, least_rise=0.0005, **changes):
 FITS = {
     "few bits": lambda: (BinaryVQ(128), signs(8000, 256)),
     "many bits": lambda: (BinaryVQ(512), signs(32_000, 256)),
-    "large cells": lambda: (BinaryVQ(64), signs(128_000, 64)),
+    "large cells": lambda: (BinaryVQ(64), signs(64_000, 64)),
     "indexed bits": lambda: (BinaryVQ(3100), signs(32_000, 256), 1),
     "short bits": lambda: (BinaryVQ(128), signs(3000, 16)),
     "floats": lambda: (FloatVQ(60), reals(20_000, 16)),
-    "small cells": lambda: (FloatVQ(256), reals(8000, 16)),
+    "small cells": lambda: (FloatVQ(512), reals(8000, 16)),
+    "swept": lambda: (FloatVQ(128), reals(2000, 16)),
+    "swept clusters": lambda: (BinaryVQ(30, packed=True), datasets.planted(900, 30, 72, 0.15)[0]),
     "bytes": lambda: (FloatVQ(256), reals(32_000, 64)),
 }
 
@@ -68,7 +71,9 @@ FITS = {
         ("short bits", {"flips": None}),
         ("short bits", {"hottest": 1e-6, "coldest": 1e-6}),
         ("floats", {"momentum": 0}),
-        ("small cells", {"hartigan_sweeps": ()}),
+        ("small cells", {"handicap": (0, 0)}),
+        ("swept", {"hot_sweeps": 0}),
+        ("swept clusters", {"relocations": ()}),
         ("bytes", {"momentum": 0}),
         ("bytes", {"handicap": (0, 0)}),
     ],
@@ -83,51 +88,88 @@ def test_a_plan_that_is_passed_in_gives_what_it_gives_when_chosen():
     np.testing.assert_array_equal(fit_changed(vq, rows).labels_, vq.fit(rows).labels_)
 
 
-def uneven_bits():
-    """Some regions are much tighter than others, and so would get few and heavy cells."""
-    rng = np.random.default_rng(0)
-    regions = rng.integers(8, size=32_000)
-    flips = rng.random((32_000, 256), np.float32) < np.geomspace(0.03, 0.3, 8)[regions, None]
-    return (rng.random((8, 256)) < 0.5)[regions] ^ flips
+def test_a_small_table_with_gaps_is_started_several_times(rng):
+    rows = np.where(rng.random((90, 50)) < 0.1, np.nan, signs(90, 50))
+    assert_rises(BinaryVQ(5, missing="ignore"), rows, 6, starts=1)
 
 
-def unevenness(fits):
-    """The size of a random row's cell, over the mean size."""
-    return np.mean([np.mean(fit.cell_sizes_**2) / fit.cell_sizes_.mean() ** 2 for fit in fits])
+def test_a_tiny_input_is_started_several_times(rng):
+    assert_rises(FloatVQ(7), rng.random((150, 2)), 12, starts=1)
+
+
+@pytest.mark.parametrize(("n_rows", "size"), [(600, 4), (30_000, 100)])
+def test_a_fit_ends_once_it_has_settled(n_rows, size):
+    rows, prototypes = datasets.planted(n_rows, size)
+    vq = BinaryVQ(size, packed=True, effort=5).fit(rows)
+    assert vq.distortion_ <= BinaryCodebook(prototypes, packed=True).distortion(rows)
+    assert vq.n_iter_ < 25
+
+
+def with_far_rows(rng, n_rows, dim, n_far):
+    rows = rng.normal(size=(n_rows, dim))
+    rows[:n_far] *= 300
+    return rows
 
 
 @pytest.mark.parametrize(
-    ("estimator", "n_rows"), [(BinaryVQ, 8000), (BinaryVQ, 32_000), (FloatVQ, 16_000)]
+    ("n_rows", "dim", "size"), [(900, 5, 8), (15_000, 16, 60), (50_000, 16, 20), (12_000, 64, 120)]
 )
-def test_the_lean_to_even_cells(estimator, n_rows):
-    rows = uneven_bits()[:n_rows]
-
-    def fit(**changes):
-        fits = (fit_changed(estimator(128, random_state=s), rows, **changes) for s in range(2))
-        return unevenness(fits)
-
-    assert fit(even_cells=False) > 1.1 * fit()
+@pytest.mark.parametrize("seed", range(2))
+def test_far_rows_get_codevectors_of_their_own(rng, n_rows, dim, size, seed):
+    rows = with_far_rows(rng, n_rows, dim, size // 2)
+    vq = FloatVQ(size, random_state=seed).fit(rows)
+    assert vq.inertia_ < 1.01 * FloatVQ(size // 2).fit(rows[size // 2 :]).inertia_
 
 
-def test_a_cell_with_many_neighbours_counts_as_a_heavier_load():
-    near = np.array([[0, 1], [1, 0], [2, 0], [3, 0]], np.int32)
-    loads = relocate.loads_of(np.ones(4), near, 0.5)
-    np.testing.assert_allclose(loads / loads[3], [2, np.sqrt(2), 1, 1], rtol=1e-6)
+def test_a_sample_is_drawn_by_importance_where_an_even_one_would_mislead(rng):
+    vq, rows = FloatVQ(20), rng.lognormal(0, 1.5, (200_000, 4))
+    assert_rises(vq, rows, 2, 0.02, final_passes=1)
+    assert distortion(vq, rows) < 1.02 * distortion(vq.set_params(effort=3), rows)
 
 
-def test_a_small_table_with_gaps_is_started_several_times(rng):
-    rows = np.where(rng.random((90, 50)) < 0.1, np.nan, signs(90, 50))
-    assert_rises(BinaryVQ(5, missing="ignore"), rows, 6, restarts=0)
+def test_the_passes_over_all_rows_remove_a_samples_error(rng):
+    centres = 10 * np.eye(3)
+    rows = centres[np.arange(60_000) % 3] + rng.normal(size=(60_000, 3))
+    vq = FloatVQ(3).fit(rows)
+    means = [rows[vq.labels_ == cell].mean(axis=0) for cell in range(3)]
+    np.testing.assert_allclose(vq.cluster_centers_, means, atol=1e-12)
 
 
-def test_a_few_large_cells_are_started_several_times():
-    rng = np.random.default_rng(5)
-    rows = rng.random((12, 2))[rng.integers(12, size=3200)] + 0.04 * rng.standard_t(4, (3200, 2))
-    assert_rises(FloatVQ(12), rows, 6, restarts=0)
+def test_the_order_of_the_rows_does_not_change_a_sample(rng):
+    rows = with_far_rows(rng, 70_000, 40, 2)
+    first, second = (FloatVQ(5).fit(X).cluster_centers_ for X in (rows, rng.permutation(rows)))
+    np.testing.assert_array_equal(first, second)
 
 
-def test_the_pnn_start_helps_with_heavy_tails(rng):
-    assert_rises(FloatVQ(200), rng.standard_t(2, size=(1000, 6)), merges=False)
+def test_small_and_large_clusters_are_found_alike(rng):
+    centres, shares = rng.normal(size=(100, 64)), np.arange(1, 101) ** -1.2
+    rows = centres[rng.choice(100, 32_000, p=shares / shares.sum())]
+    rows += 0.3 * rng.normal(size=rows.shape)
+    assert FloatVQ(100).fit(rows).distortion_ < FloatCodebook(centres).distortion(rows)
+
+
+def faint_populations(rng, gap_share):
+    """Markers of three populations whose allele frequencies differ by an Fst of 0.01."""
+    common = rng.uniform(0.1, 0.9, 3000)
+    truth = np.arange(300) % 3
+    rows = rng.random((300, 3000)) < rng.beta(99 * common, 99 * (1 - common), (3, 3000))[truth]
+    return np.where(rng.random(rows.shape) < gap_share, np.nan, rows), truth
+
+
+@pytest.mark.parametrize(("gap_share", "part"), [(0, {"hot_sweeps": 0}), (0.01, {"splits": False})])
+def test_clusters_that_are_fainter_than_the_noise_are_found(rng, gap_share, part):
+    rows, truth = faint_populations(rng, gap_share)
+    vq = BinaryVQ(3, missing="ignore" if gap_share else "error")
+    assert_rises(vq, rows, **part)
+    assert adjusted_rand_score(truth, vq.fit(rows).labels_) > 0.7
+
+
+@pytest.mark.parametrize("size", [1500, 3100])
+def test_rounds_go_on_while_clusters_are_being_found(rng, size):
+    prototypes = rng.random((size, 256)) < 0.5
+    rows = prototypes.repeat(15, axis=0) ^ (rng.random((15 * size, 256), np.float32) < 0.25)
+    assert BinaryVQ(size).fit(rows).distortion_ < 1.01 * 64
+    assert distortion(BinaryVQ(size), rows, 1, rounds=None) > 1.03 * 64
 
 
 @pytest.mark.parametrize(("n_set", "kept"), [(6, 0.7), (12, 0.9), (40, 0.8)])
@@ -141,11 +183,6 @@ def test_sparse_planted_clusters_are_found(n_set, kept, seed):
 def test_a_crowded_cell_gives_up_several_clusters_at_once():
     rows = datasets.sparse_planted(6000, 64, 6, 0.8, 1024)[0]
     assert_rises(BinaryVQ(64, packed=True, centroids="binary"), rows, 1, 0.05, max_carvings=0)
-
-
-def test_relocation_goes_on_while_it_pays():
-    rows = datasets.sparse_planted(28_000, 400, 6, 0.7)[0]
-    assert_rises(BinaryVQ(400, packed=True), rows, 1, max_extra_passes=0)
 
 
 def test_a_soft_start_keeps_sparse_rows_from_crowding_into_one_cell():

@@ -128,6 +128,58 @@ def test_sparse_rows_are_not_made_dense(rng, method):
     assert peak < 0.3 * 8 * 8000 * 8000
 
 
+def test_sparse_rows_count_by_their_content_alone(rng):
+    X = documents(rng, 600, 3000)
+    weights = rng.integers(1, 4, 600)
+    expected = FloatVQ(20).fit(X, sample_weight=weights)
+    copies = rng.permutation(np.arange(600).repeat(weights))
+    found = FloatVQ(20).fit(X[copies])
+    np.testing.assert_array_equal(found.cluster_centers_, expected.cluster_centers_)
+    np.testing.assert_array_equal(found.labels_, expected.labels_[copies])
+
+
+def test_a_sparse_matrix_is_encoded_by_its_entries(rng):
+    X = documents(rng, 300, 2**18)
+    vq = FloatVQ(4).fit(X)
+    assert peak_bytes(lambda: vq.predict(X)) < 2 * 8 * X.shape[1]
+    np.testing.assert_array_equal(vq.predict(X), vq.labels_)
+    assert vq.score(X) == pytest.approx(-vq.inertia_, rel=1e-12)
+
+
+@pytest.mark.parametrize("metric", ["euclidean", "cosine"])
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_sparse_rows_are_as_near_as_dense_ones_beside_a_loud_column(isa, rng, metric, dtype):
+    X = rng.normal(size=(200, 60)) * (rng.random((200, 60)) < 0.1)
+    X[:, 7], X[:, 50:] = 1e4, 0
+    X = X.astype(dtype)
+    book = FloatCodebook(X[:37] + rng.normal(0, 0.1, (37, 60)).astype(dtype), metric=metric)
+    found, expected = (book.encode_measured(rows, 1) for rows in (scipy.sparse.csr_array(X), X))
+    np.testing.assert_array_equal(found[0], expected[0])
+    np.testing.assert_allclose(found[1], expected[1], rtol=1e-9)
+
+
+def test_a_matrix_without_entries_is_one_row():
+    X = scipy.sparse.csr_array((50, 30))
+    with pytest.warns(UserWarning, match="only 1 distinct"):
+        vq = FloatVQ(3).fit(X)
+    np.testing.assert_array_equal(vq.cluster_centers_, np.zeros((1, 30)))
+    np.testing.assert_array_equal(vq.predict(X), np.zeros(50))
+
+
+def test_a_sparse_fit_takes_a_start_and_keeps_a_history(rng):
+    X = documents(rng, 600, 3000)
+    start = rng.random((20, 3000)) / 100
+    vq = FloatVQ(20, init=start, track_history=True).fit(X)
+    assert vq.distortion_ <= vq.history_[0] < FloatCodebook(start).distortion(X)
+    assert len(vq.history_) == vq.n_iter_
+
+
+def test_float32_gives_way_where_it_is_too_rough(rng):
+    island = rng.normal(size=(400, 3))
+    found = FloatVQ(16).fit(np.r_[island, island + 1e9]).inertia_
+    assert found < 1.1 * 2 * FloatVQ(8).fit(island).inertia_
+
+
 def test_a_bad_entry_of_a_sparse_matrix_is_named(rng):
     X = documents(rng, 2500, 1000)
     X.data[30 * 2000] = np.nan
@@ -139,12 +191,11 @@ def test_a_bad_entry_of_a_sparse_matrix_is_named(rng):
 def test_the_loops_over_sparse_rows(isa, seed, dim, n, size):
     rng, pool = np.random.default_rng(seed), ThreadPool(1)
     X = rng.normal(size=(n, dim)) * (rng.random((n, dim)) < 0.3)
-    X[0, 0], weights = 1, rng.integers(1, 5, n) * 1.0
-    encoding = SparseReals.of(Reals(dim, X.dtype), scipy.sparse.csr_array(X))
-    numbers = np.arange(n, dtype=np.int32)[:, None]
+    X[0], weights = 1, rng.integers(1, 5, n) * 1.0
+    encoding, numbers = SparseReals.of(Reals(dim, X.dtype), scipy.sparse.csr_array(X))
     view, centroids = encoding.view(numbers, weights), X[rng.integers(n, size=size)] / 2
     found = Searcher(Euclidean(encoding), Centroids(centroids)).nearest(view, pool, size, True)[1]
-    np.testing.assert_allclose(found, np.sort(distances(X, centroids)), atol=1e-6)
+    np.testing.assert_allclose(found, np.sort(distances(X, centroids)), atol=1e-12)
     np.testing.assert_array_equal(encoding.points(numbers), X)
 
     cells, results = Cells(np.zeros(n, np.int32), 1, pool), []

@@ -1,0 +1,64 @@
+"""Hartigan's sweeps over dense and sparse rows against NumPy, on every instruction set."""
+
+import numpy as np
+import pytest
+import scipy.sparse
+
+from benchmarks.reference import hartigan, search
+from softvq._core.design.hartigan import Sweeper
+from softvq._core.design.running_cells import DenseCells, SparseCells
+from softvq._core.rows.reals import RealRows
+from softvq._encodings.reals import Reals
+from softvq._encodings.sparse import SparseReals
+
+pytestmark = [pytest.mark.usefixtures("isa"), pytest.mark.parametrize("sparse", [False, True])]
+SHAPES = [(20, 2, 2), (64, 17, 5), (130, 40, 9), (100, 33, 35)]
+
+
+def sweeper_of(X, weights, size, sparse, seed=0):
+    if not sparse:
+        return Sweeper(DenseCells(RealRows(X, X.shape[1], weights), size), seed)
+    encoding, rows = SparseReals.of(Reals(X.shape[1], X.dtype), scipy.sparse.csr_array(X))
+    return Sweeper(SparseCells(encoding.view(rows, weights), size), seed)
+
+
+@pytest.mark.parametrize(("n", "dim", "size"), SHAPES)
+def test_a_cold_sweep_makes_the_moves_that_pay(sparse, rng, n, dim, size):
+    X, weights = rng.normal(size=(n, dim)), rng.integers(1, 4, n) * 1.0
+    sweeper, labels = sweeper_of(X, weights, size, sparse), np.arange(n, dtype=np.int32) % size
+
+    def error(labels):
+        centres = search.means(X, labels, size, weights)[1]
+        return weights @ np.square(X - centres[labels]).sum(axis=1)
+
+    sweeper.labels = labels
+    sweeper.sweep()
+    np.testing.assert_array_equal(sweeper.labels, hartigan.sweep(X, weights, labels, size))
+    assert sweeper.gain == pytest.approx(error(labels) - error(sweeper.labels), rel=1e-4)
+    while sweeper.gain:
+        sweeper.sweep()
+    totals, means = search.means(X, sweeper.labels, size, weights)
+    np.testing.assert_allclose(sweeper.cells.means(), means, atol=1e-5)
+    np.testing.assert_array_equal(sweeper.totals()[0], totals)
+    assert sweeper.error == pytest.approx(error(sweeper.labels), rel=1e-5)
+    for i, cell in enumerate(sweeper.labels):
+        prices = hartigan.prices(X, weights, sweeper.labels, size, i)
+        assert prices[cell] == prices.min()
+
+
+@pytest.mark.parametrize(("n", "dim", "size"), SHAPES)
+def test_rows_join_the_nearest_of_given_means(sparse, rng, n, dim, size):
+    X, means = rng.normal(size=(n, dim)), rng.normal(size=(size, dim))
+    sweeper = sweeper_of(X, None, size, sparse)
+    sweeper.assign(means)
+    np.testing.assert_array_equal(sweeper.labels, search.distances(X, means).argmin(axis=1))
+
+
+@pytest.mark.parametrize("trials", [1, 3])
+def test_seeds_fall_one_in_each_distant_cluster(sparse, rng, trials):
+    truth = rng.integers(6, size=200)
+    X = 1000 * np.eye(6)[truth] + rng.normal(size=(200, 6))
+    for seed in range(5):
+        sweeper = sweeper_of(X, None, 6, sparse, seed)
+        sweeper.seed(trials)
+        assert len(set(zip(truth, sweeper.labels, strict=True))) == len(set(sweeper.labels)) == 6
