@@ -1,4 +1,4 @@
-"""Releases: loss on the CASC reference sets, blanks on a census, and growth of time with rows."""
+"""Releases: loss and blanks on real tables, and growth of time with rows."""
 
 import time
 
@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.reference.mdav import mdav as plain_mdav
+from benchmarks.thesis import WATER, read_water
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq.privacy import anonymize
 from softvq.privacy._mdav import mdav
@@ -22,6 +23,14 @@ AUTO = {
     "tarragona": (14.65, 20.50, 30.50),
     "eia11": (0.39, 1.20, 2.60),
 }
+# With the defaults: the most loss in percent, and the most known cells blanked.
+DEFAULTS = {
+    "census": (7.6, 0),
+    "tarragona": (20.8, 0),
+    "eia11": (0.9, 0),
+    "rand-hie": (9.5, 0),
+    "water-treatment": (36, 850),
+}
 SEEDS = 5
 ADULT_CATEGORIES = ["sex", "race", "marital", "workclass", "country"]
 ADULT_NUMBERS = ["age", "education_years", "hours"]
@@ -30,6 +39,16 @@ MAX_BLANKS, MAX_LOSS = 1300, 12.5
 
 def read_casc(data_dir, name):
     return np.loadtxt(data_dir / "casc" / f"{name}.csv", delimiter=",", skiprows=1)
+
+
+def read_table(data_dir, name):
+    """A table of `DEFAULTS`, and the arguments that it needs."""
+    if name == "water-treatment":
+        return pd.DataFrame(read_water(data_dir / WATER)), {}
+    if name == "rand-hie":
+        table = pd.read_csv(data_dir / "tables" / "rand-hie.csv").query("year == 1")
+        return table.drop(columns=["zper", "year"]).reset_index(drop=True), {"use": "female"}
+    return pd.read_csv(data_dir / "casc" / f"{name}.csv"), {}
 
 
 def read_adult(data_dir):
@@ -44,19 +63,37 @@ def seconds(call, *arguments, **options):
 
 @pytest.mark.parametrize("k", KS)
 @pytest.mark.parametrize("name", AUTO)
-def test_information_loss(benchmark, data_dir, name, k):
+def test_information_loss_with_k_alone(benchmark, data_dir, name, k):
     table, losses = read_casc(data_dir, name), []
 
+    def loss(method, seed=0):
+        return anonymize(table, k, method, random_state=seed, dominance=1).report.information_loss
+
     def next_seed():
-        losses.append(anonymize(table, k, random_state=len(losses)).report.information_loss)
+        losses.append(loss("auto", len(losses)))
 
     benchmark.pedantic(next_seed, rounds=SEEDS)
-    others = {m: anonymize(table, k, m).report.information_loss for m in ("mdav", "lbg", "mlbg")}
+    others = {method: loss(method) for method in ("mdav", "lbg", "mlbg")}
     target = AUTO[name][KS.index(k)]
     figures = {"auto": losses[0], "auto_worst": max(losses), "target": target} | others
     benchmark.extra_info.update({key: round(value, 3) for key, value in figures.items()})
     assert round(others["mdav"], 2) == MDAV[name][KS.index(k)]
     assert max(losses) <= target
+
+
+@pytest.mark.parametrize("name", DEFAULTS)
+def test_the_defaults(benchmark, data_dir, name):
+    (table, options), reports = read_table(data_dir, name), []
+
+    def next_seed():
+        reports.append(anonymize(table, random_state=len(reports), **options).report)
+
+    benchmark.pedantic(next_seed, rounds=SEEDS)
+    loss = max(report.information_loss for report in reports)
+    blanks = max(sum(column.blanked for column in report.columns.values()) for report in reports)
+    benchmark.extra_info.update(loss_worst=round(loss, 2), blanks_worst=blanks)
+    assert loss <= DEFAULTS[name][0]
+    assert blanks <= DEFAULTS[name][1]
 
 
 def test_ten_times_the_rows(benchmark):
@@ -67,7 +104,7 @@ def test_ten_times_the_rows(benchmark):
     benchmark.extra_info.update(
         seconds_100k=round(small, 2), seconds_1m=round(large, 2), ratio=round(large / small, 1)
     )
-    assert large / small <= 15
+    assert large / small <= 12
 
 
 def test_categories(benchmark, data_dir):
@@ -99,11 +136,14 @@ def larger_census(adult, n_rows):
     return table
 
 
-def test_ten_times_the_rows_with_categories(benchmark, data_dir):
-    table, options = (
-        larger_census(read_adult(data_dir), 1_000_000),
-        {"categories": ADULT_CATEGORIES},
-    )
+@pytest.mark.parametrize("unsafe", [False, True])
+def test_ten_times_the_rows_with_categories(benchmark, data_dir, unsafe):
+    table = larger_census(read_adult(data_dir), 1_000_000)
+    options = {"categories": ADULT_CATEGORIES}
+    if unsafe:  # Most groups then need mending, for a rare fee or a secret that age predicts.
+        rng = np.random.default_rng(0)
+        table["fee"] = rng.lognormal(4, 1, len(table)) * (rng.random(len(table)) < 0.03)
+        table["ill"], options["sensitive"] = table["age"] > 40, "ill"
     small = np.mean([seconds(anonymize, table[start::10], **options) for start in range(3)])
     large = benchmark.pedantic(seconds, (anonymize, table), options)
     benchmark.extra_info.update(

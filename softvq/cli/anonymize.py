@@ -1,11 +1,12 @@
 """Release a table in which each row equals at least k - 1 others.
 
-Numbers and dates are replaced by the means of groups of similar records. Name each column of text
-or identifiers in --category, --person, --drop or --keep. Kept columns are not protected.
+Numbers and dates are replaced by the means of groups of similar records. Name each column of
+text, identifiers or just two values in --category, --sensitive, --person, --drop or --keep.
+Kept columns are not protected.
 
 examples:
   softvq anonymize patients.csv -k 5 --drop name --category sex,region -o release.csv
-  softvq anonymize visits.xlsx --person patient_id --round -o release.xlsx
+  softvq anonymize visits.xlsx --person patient_id --sensitive hiv --round -o release.xlsx
 """
 
 import contextlib
@@ -39,7 +40,11 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-k", type=_options.at_least(2), default=5, help="least records in a group (default: 5)")
     known = "text or codes that outsiders may know: publish in their own values, protected"
     add("--category", action="append", default=[], metavar="COL", help=known)
+    secret = "what outsiders must not learn: publish unchanged, with mixed values in each group"
+    add("--sensitive", action="append", default=[], metavar="COL", help=secret)
     add("--person", metavar="COL", help="whose each row is: k counts people, and COL is left out")
+    share = "the most that one person may make up of a mean; 1 for no limit (default: 0.85)"
+    add("--dominance", type=float, default=0.85, metavar="SHARE", help=share)
     add("--round", action="store_true", help="give means their own column's decimals")
     add("--dates", choices=("day-first", "month-first"), help="how to read 01/02/2024")
     add("--method", choices=list(METHODS), default="auto", help="(default: auto)")
@@ -81,8 +86,9 @@ def run(args: Namespace) -> Figures:
     written = ", ".join(map(str, writers))
     return figures | {
         "column_reports": figures["columns"],
-        "columns": data.names["use"],
+        "columns": [n for n, c in report.columns.items() if c.role in ("number", "date")],
         "categories": data.names["categories"],
+        "sensitive": data.names["sensitive"],
         "kept": data.names["keep"],
         "dropped": data.names["drop"],
         "n_rows": len(data.frame),
@@ -105,11 +111,8 @@ def _release(data: "Microdata", k: int, args: Namespace) -> Release:
             k,
             args.method,
             args.n_clusters,
-            keep=data.names["keep"],
-            drop=data.names["drop"],
-            categories=data.names["categories"],
-            person=data.names["person"],
-            use=data.names["use"],
+            **data.names,
+            dominance=args.dominance,
             round=args.round,
             random_state=args.seed,
             n_threads=args.threads,

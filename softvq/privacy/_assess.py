@@ -5,17 +5,14 @@ from typing import Any
 import numpy as np
 
 from softvq import FloatCodebook, FloatVQ
-from softvq.privacy._columns import NumericColumn
-from softvq.privacy._gaps import coordinates, with_gaps
-from softvq.privacy._order import ranks, runs
+from softvq.privacy._columns import NumericColumn, Scale, as_points
+from softvq.privacy._order import is_uniform, ranks, runs
 from softvq.privacy._people import count_people
-from softvq.privacy._pooling import Published
 from softvq.privacy._records import Records
 from softvq.privacy._report import ColumnReport, Report
-from softvq.privacy._roles import Roles
 
-SAMPLE = 5000  # records that accuracy and linkage risk look at
-N_CLASSES = 8  # of the k-means behind accuracy
+MAX_ASSESSED_ROWS = 5000  # Accuracy and linkage risk come from a sample of this many.
+N_CLASSES = 8  # The k-means behind accuracy has this many clusters.
 
 
 def f_measure(classes: np.ndarray, clusters: np.ndarray) -> float:
@@ -73,99 +70,90 @@ def _count(mask: np.ndarray) -> int:
     return int(np.count_nonzero(mask))
 
 
-def _numeric_report(
-    role: str, column: NumericColumn, published: Published, groups: np.ndarray
-) -> ColumnReport:
-    known, has_mean = column.known, ~np.isnan(published.values)[groups]
-    errors = (column.scores(column.values) - column.scores(published.values)[groups])[known]
-    flattened = column.capped.any() and not column.varies
-    return ColumnReport(
-        role,
-        loss=100.0 if flattened else 100 * float(np.mean(errors**2)),
-        filled=_count(~known & has_mean),
-        gaps=_count(~known & ~has_mean),
-        pooled=published.n_pooled,
-        capped=_count(column.capped) + published.n_replaced,
-        blanked=_count(known & ~has_mean),
-    )
+def _numeric_report(column: NumericColumn, shown: np.ndarray) -> tuple[dict[str, Any], float]:
+    """The figures of a column that is published as `shown`, and its mean squared error."""
+    values, shown = column.values[column.known], shown[column.known]
+    scale, blanked = Scale(values), np.isnan(shown)
+    scores = scale.scores(shown)
+    with np.errstate(over="ignore"):  # Errors past 1e154 have no finite square.
+        error = np.mean((values - np.where(blanked, scale.mean, shown)) ** 2)
+    return {
+        "role": "date" if column.seconds else "number",
+        "loss": 100 * float(np.mean((scale.scores(values) - scores) ** 2)),
+        "gaps": _count(~column.known),
+        "blanked": _count(blanked),
+        "mean_change": None if blanked.all() else abs(float(scores[~blanked].mean())),
+    }, float(error)
 
 
-def _squared_error(column: NumericColumn, published: Published, groups: np.ndarray) -> float:
-    values = np.where(np.isnan(published.values), column.mean, published.values)
-    with np.errstate(over="ignore"):  # errors past 1e154 have no finite square
-        return float(np.mean((column.values - values[groups])[column.known] ** 2))
-
-
-def _uniform(codes: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """The rows whose whole group has one code."""
-    some_code = np.empty(int(groups.max()) + 1, np.int64)
-    some_code[groups] = codes
-    return (np.bincount(groups, codes != some_code[groups]) == 0)[groups]
+def _category_report(codes: np.ndarray, shown: np.ndarray, restore: Any) -> dict[str, Any]:
+    holders, lost = np.bincount(codes), np.bincount(codes, codes != shown)
+    shares = lost / holders.clip(1)
+    worst = np.lexsort([lost, shares])[-1:]
+    figures = {"worst_value": restore(worst).tolist()[0], "worst_loss": 100 * shares[worst].item()}
+    return (figures if lost.any() else {}) | {
+        "role": "category",
+        "loss": 100 * float(lost.sum()) / max(_count(codes), 1),
+        "gaps": int(holders[0]),
+        "blanked": int(lost.sum()),
+        "disclosed": _count(shown),
+    }
 
 
 def assess(
     names: list[Any],
-    roles: Roles,
+    named: dict[str, set[int]],
     records: Records,
     groups: np.ndarray,
-    published: dict[int, Published],
-    categories: dict[int, np.ndarray],
+    published: dict[int, np.ndarray],
     k: int,
     n_threads: int,
 ) -> Report:
-    """`published` goes by group, and `categories`, the codes after blanking, by row."""
+    """`published` has each group's means, and its codes of the categories."""
     columns = dict.fromkeys(range(len(names)), ColumnReport("dropped", None))
-    if roles.person is not None:
-        columns[roles.person] = ColumnReport("person", None)
-    losses = []
+    columns |= dict.fromkeys(named["person"], ColumnReport("person", None))
+    losses, errors, disclosed = [], [], np.zeros(len(records), bool)
     for at, column in records.numbers.items():
-        role = "date" if roles.quantities[at].is_date else "number"
-        columns[at] = _numeric_report(role, column, published[at], groups)
-        if column.varies or column.capped.any():
-            losses.append(columns[at].loss or 0.0)
+        figures, error = _numeric_report(column, published[at][groups])
+        uniform = (is_uniform(column.values, groups) & ~np.isnan(published[at]))[groups]
+        columns[at] = ColumnReport(**figures, disclosed=_count(uniform))
+        errors.append(error)
+        if np.nanmin(column.values) < np.nanmax(column.values):
+            losses.append(figures["loss"])
+            disclosed |= uniform
     for at, codes in records.categories.items():
-        n_values, blanked = _count(codes), _count(codes != categories[at])
-        loss = 100 * blanked / max(n_values, 1)
-        columns[at] = ColumnReport("category", loss, gaps=len(codes) - n_values, blanked=blanked)
-    any_uniform = np.zeros(len(records), bool)
-    for at, codes in records.kept.items():
-        uniform = _uniform(codes, groups)
-        any_uniform |= uniform
-        columns[at] = ColumnReport("kept", 0.0, gaps=_count(codes == 0), disclosed=_count(uniform))
+        figures = _category_report(codes, published[at][groups], records.restore[at])
+        columns[at] = ColumnReport(**figures)
+    for at, codes in records.verbatim.items():
+        role, uniform = "kept" if at in named["keep"] else "sensitive", is_uniform(codes, groups)
+        columns[at] = ColumnReport(role, 0.0, _count(codes == 0), disclosed=_count(uniform[groups]))
+        disclosed |= uniform[groups]
 
     sizes, numbers = np.bincount(groups), list(records.numbers.values())
-    sample = np.random.default_rng(0).choice(len(records), min(SAMPLE, len(records)), replace=False)
-    held = [column.values[sample] for column in numbers]
-    means = [each.values for each in published.values()]
-    gapped = with_gaps(numbers)
-    originals = coordinates(numbers, held, len(sample), gapped)
-    centers = coordinates(numbers, means, len(sizes), gapped)
-    strata = ranks([np.zeros(len(records), np.int64), *categories.values()])
+    n_sampled = min(MAX_ASSESSED_ROWS, len(records))
+    sample = np.random.default_rng(0).choice(len(records), n_sampled, replace=False)
+    # The sample and the groups become points together, so that their gaps get the same axes.
+    both = [np.append(each.values[sample], published[at]) for at, each in records.numbers.items()]
+    originals, centers = np.split(as_points(numbers, both, n_sampled + len(sizes))[0], [n_sampled])
+    strata = ranks([np.zeros_like(sizes), *(published[at] for at in records.categories)])[groups]
+    known = ranks([strata, records.verbatim_rank])
     risk = risk_with_kept = linkage_risk(sample, originals, centers, groups, strata, n_threads)
-    equal_rows = sizes
-    if records.kept:
-        known = ranks([strata, *records.kept.values()])
+    if records.verbatim:
         risk_with_kept = linkage_risk(sample, originals, centers, groups, known, n_threads)
-        equal_rows = np.bincount(ranks([groups, known]))
-
-    errors = [_squared_error(records.numbers[at], published[at], groups) for at in published]
+    equal_rows, axes = np.bincount(ranks([groups, known])), slice(max(1, len(numbers)))
+    n_classes = min(N_CLASSES, len(records) // k)
     with np.errstate(over="ignore"):
         distortion = float(np.mean(errors or 0))
     return Report(
         information_loss=float(np.mean(losses or 0)),
         distortion=distortion,
-        accuracy=accuracy(
-            coordinates(numbers, held, len(sample), []),
-            coordinates(numbers, [each[groups[sample]] for each in means], len(sample), []),
-            min(N_CLASSES, len(records) // k),
-            n_threads,
-        ),
+        accuracy=accuracy(originals[:, axes], centers[groups[sample], axes], n_classes, n_threads),
         linkage_risk=risk,
         linkage_risk_with_kept=risk_with_kept,
         unique_rows=_count(equal_rows == 1),
         rows_below_k=int(equal_rows[equal_rows < k].sum()),
-        disclosed_rows=_count(any_uniform),
-        suppressed=sum(columns[at].blanked for at in categories),
+        disclosed_rows=_count(disclosed),
+        suppressed=sum(columns[at].blanked for at in records.categories),
         n_groups=len(sizes),
         smallest_group=int(sizes.min()),
         largest_group=int(sizes.max()),

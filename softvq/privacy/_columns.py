@@ -1,20 +1,21 @@
-"""Arithmetic on one numeric column: capping, standardising and averaging, for any finite values."""
+"""Arithmetic on one numeric column: standardising and averaging, for any finite values."""
+
+from collections.abc import Sequence
 
 import numpy as np
 
-from softvq.privacy._people import People, select
-
-OUTLIER_RATIO = 10  # times the k-th farthest distance from the median
-MAX_DECIMALS = 22  # 10**22 is the largest power of ten that a float holds exactly
-NOISE = 1e-13  # of a value: what earlier arithmetic may have left, as in 0.30000000000000004
-PROBE = 64  # values that are tried first when looking for a column's decimals
+MAX_DECIMALS = 22  # 10**22 is the largest power of ten that a float holds exactly.
+RELATIVE_NOISE = 1e-13  # Earlier arithmetic may have left this much, as in 0.30000000000000004.
+PROBE_VALUES = 64  # A test of all values is tried on this many first, as it mostly fails early.
+OUTLIER_RATIO = 10  # An outlier is this many times as far from the median as the k-th farthest.
+GAP_DISTANCE = 1.5  # A gap counts as this many standard deviations from any value.
 
 
 def _exponent(values: np.ndarray) -> int:
     return int(np.frexp(np.abs(values).max())[1])
 
 
-def _headroom(values: np.ndarray) -> int:
+def headroom(values: np.ndarray) -> int:
     """The power of two to divide by, exactly, so that sums and differences stay finite."""
     return max(0, _exponent(values) - 960)
 
@@ -25,115 +26,95 @@ def _decimals(values: np.ndarray) -> int | None:
 
     def spelled(part: np.ndarray, unit: float) -> bool:
         nearest = (np.rint(part * np.float64(unit)) / unit).astype(part.dtype)
-        allowed = NOISE if largest * unit * NOISE < 1e-3 else 0  # far less than a last decimal
+        # Noise is allowed for only while it is far less than a last decimal.
+        allowed = RELATIVE_NOISE if largest * unit * RELATIVE_NOISE < 1e-3 else 0
         return bool((np.abs(nearest - part) <= allowed * np.abs(part)).all())
 
     for decimals in range(MAX_DECIMALS + 1):
         unit = 10.0**decimals
         if decimals and largest * unit >= limit:
             break
-        if spelled(values[:PROBE], unit) and spelled(values, unit):
+        if spelled(values[:PROBE_VALUES], unit) and spelled(values, unit):
             return decimals
     return None
 
 
-def _rounded(values: np.ndarray, decimals: int | None) -> np.ndarray:
-    values = values.astype(np.float64)
-    return values if decimals is None else np.rint(values * 10.0**decimals) / 10.0**decimals + 0.0
+class Scale:
+    """The mean and standard deviation of some values, in a form that cannot overflow."""
 
+    def __init__(self, values: np.ndarray) -> None:
+        self._exponent = _exponent(values)
+        scaled = np.ldexp(values, -self._exponent)
+        self._mean = scaled.mean().clip(scaled.min(), scaled.max())
+        self._deviation = np.sqrt(np.mean((scaled - self._mean) ** 2))
+        self.mean, self.varies = np.ldexp(self._mean, self._exponent), bool(self._deviation)
 
-def _means(values: np.ndarray, labels: np.ndarray, n_labels: int, unit: float = 0) -> np.ndarray:
-    """The mean for each label, or NaN. `unit` × a value is whole, if a unit is given."""
-    shift, sizes = _headroom(values), np.bincount(labels, minlength=n_labels)
-    values, divisors = np.ldexp(values, -shift), np.where(sizes, sizes, np.nan)
-    if unit > 1:  # Whole numbers add exactly, so that 58.24 does not become 58.239999999999995.
-        means = np.bincount(labels, np.rint(values * unit), n_labels) / (divisors * unit)
-    else:
-        means = np.bincount(labels, values, n_labels) / divisors
-    # Rounding must not move a mean out of its values' range: equal values stay as they are.
-    low, high = np.full(n_labels, np.inf), np.full(n_labels, -np.inf)
-    np.minimum.at(low, labels, values)
-    np.maximum.at(high, labels, values)
-    return np.ldexp(means.clip(low, high), shift) + 0.0  # which turns -0.0 into 0.0
-
-
-def _mean(values: np.ndarray) -> float:
-    return float(_means(values, np.zeros(len(values), np.intp), 1)[0])
-
-
-def _largest_per_person(values: np.ndarray, people: People) -> np.ndarray:
-    if people is None:
-        return values
-    largest = np.full(people.max() + 1, -np.inf)
-    np.maximum.at(largest, people, values)
-    return largest[largest > -np.inf]
-
-
-def cap_outliers(values: np.ndarray, people: People, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """The values with outliers capped, and a mask of those. The rows' order does not matter.
-
-    An outlier becomes the mean of the k most extreme other values on its side. That depends on
-    no outlier's size, is no single record's value, and does not inflate the column's variance.
-    """
-    known = np.flatnonzero(~np.isnan(values))
-    present, people = values[known].astype(np.float64), select(people, known)
-    scaled = np.ldexp(present, -_headroom(present))
-    offsets = scaled - np.median(scaled)
-    distances = _largest_per_person(np.abs(offsets), people)
-    # Among fewer than 2k - 1 people, the k-th farthest is among the nearest, and may be the median.
-    rank = min(k, (len(distances) + 1) // 2)
-    far = np.abs(offsets) > OUTLIER_RATIO * np.partition(distances, -rank)[-rank]
-
-    values, capped = values.copy(), np.zeros(len(values), bool)
-    capped[known[far]] = True
-    for sign in (1, -1):
-        if (outliers := far & (sign * offsets > 0)).any():
-            others = _largest_per_person(sign * present[~far], select(people, ~far))
-            cap = np.array([sign * _mean(np.sort(others)[-k:])])
-            values[known[outliers]] = _rounded(cap, _decimals(values[known[~far]]))[0]
-    return values, capped
+    def scores(self, values: np.ndarray) -> np.ndarray:
+        """`values` as z-scores, with 0 for a gap."""
+        with np.errstate(over="ignore"):
+            scores = (np.ldexp(values, -self._exponent) - self._mean) / (self._deviation or 1)
+        return np.where(np.isnan(scores), 0, scores)
 
 
 class NumericColumn:
-    """A column to average, after capping.
+    """A `Quantity` to average. `known` marks the rows with a value, and the others hold NaN.
 
-    Attributes
-    ----------
-    values : ndarray of float64
-        With NaN for each gap.
-    known, capped : ndarray of bool
-        The rows that have a value, and those whose value was capped.
-    decimals : int or None
-        The precision of the values, if it is less than a float's.
+    `decimals` is the precision of the values, or None if it is a float's.
     """
 
-    def __init__(self, values: np.ndarray, capped: np.ndarray) -> None:
-        self.known, self.capped = ~np.isnan(values), capped
+    def __init__(self, values: np.ndarray, seconds: float, k: int) -> None:
+        self.known, self.seconds = ~np.isnan(values), seconds
         self.decimals = _decimals(values[self.known])
-        self.values = self.rounded(values) + 0.0
+        self.values = values.astype(np.float64)
+        if self.decimals:
+            self.values = np.rint(self.values * 10.0**self.decimals) / 10.0**self.decimals
+        self.values += 0.0  # This turns -0.0 into 0.0.
+
         present = self.values[self.known]
-        self.mean, self._exponent = _mean(present), _exponent(present)
-        self._spread = float(np.sqrt(np.mean(self._centred(present) ** 2)))
+        scaled = np.ldexp(present, -headroom(present))
+        distances = np.abs(scaled - np.median(scaled))
+        # Where few values are off the median, the middle one of them stands for the k-th farthest.
+        rank = min(k, int(np.count_nonzero(distances)) // 2 + 1)
+        usual = present[distances <= OUTLIER_RATIO * np.partition(distances, -rank)[-rank]]
+        self._scale = Scale(usual)
+        self._max_score = OUTLIER_RATIO * np.abs(self._scale.scores(usual)).max()
 
-    @property
-    def varies(self) -> bool:
-        return self._spread > 0
-
-    def _centred(self, values: np.ndarray) -> np.ndarray:
-        return np.ldexp(values, -self._exponent) - np.ldexp(self.mean, -self._exponent)
-
-    def scores(self, values: np.ndarray) -> np.ndarray:
-        """`values` as z-scores of this column, with 0 for a gap."""
-        scores = self._centred(values) / (self._spread or 1)
-        scores[np.isnan(scores)] = 0
+    def coordinates(self, values: np.ndarray) -> np.ndarray:
+        """`values` as z-scores that outliers neither shrink nor dwarf, with 0 for a gap."""
+        scores = self._scale.scores(values).clip(-self._max_score, self._max_score)
         # Rounded, so that rows which differ at all have a squared distance above zero.
         return scores.round(12) + 0.0
 
-    def means(self, labels: np.ndarray, n_labels: int) -> np.ndarray:
-        """The mean of the known values in the rows of each label, or NaN if there are none."""
-        unit = 0 if self.decimals is None else 10.0**self.decimals
-        return _means(self.values[self.known], labels[self.known], n_labels, unit)
+    def means(self, groups: np.ndarray) -> np.ndarray:
+        """The mean of each group's values, or NaN if any of its rows has a gap."""
+        values, sizes = np.where(self.known, self.values, 0), np.bincount(groups)
+        shift, unit = headroom(values), 10.0 ** (self.decimals or 0)
+        values = np.ldexp(values, -shift)
+        # Whole numbers add exactly, so that 58.24 does not become 58.239999999999995.
+        sums = np.bincount(groups, np.rint(values * unit) if self.decimals else values)
+        # Rounding must not move a mean out of its values' range: equal values stay as they are.
+        low, high = np.full(len(sizes), np.inf), np.full(len(sizes), -np.inf)
+        np.minimum.at(low, groups, values)
+        np.maximum.at(high, groups, values)
+        means = np.ldexp((sums / (sizes * unit)).clip(low, high), shift) + 0.0
+        return np.where(np.bincount(groups, ~self.known), np.nan, means)
 
-    def rounded(self, values: np.ndarray) -> np.ndarray:
-        """`values` in the column's own precision."""
-        return _rounded(values, self.decimals)
+
+def as_points(
+    columns: Sequence[NumericColumn], values: Sequence[np.ndarray], n_rows: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of `values` as points, and for each column the axis that shows its gaps, or -1.
+
+    Each column has an axis. After these comes one for each pattern of gaps that a column has, on
+    which a row with a gap lies at `GAP_DISTANCE`. Zeros pad the width to an even number above 0.
+    """
+    axes = [column.coordinates(each) for column, each in zip(columns, values, strict=True)]
+    gap_axes = np.full(len(columns), -1)
+    axis_of_pattern: dict[bytes, int] = {}
+    for at, gaps in enumerate(map(np.isnan, values)):
+        if gaps.any():
+            gap_axes[at] = axis_of_pattern.setdefault(gaps.tobytes(), len(axes))
+            if gap_axes[at] == len(axes):
+                axes.append(gaps * GAP_DISTANCE)
+    axes += [np.zeros(n_rows)] * (len(axes) % 2 if axes else 2)
+    return np.stack(axes, axis=1), gap_axes

@@ -6,31 +6,27 @@ from typing import Any
 
 import numpy as np
 
-UNITS = ("D", "m", "s", "ms", "us")  # coarsest first; finer ones are past float64's precision
+# The seconds in each unit, coarsest first. Finer units are past float64's precision.
+UNITS = {"D": 86400, "m": 60, "s": 1, "ms": 1e-3, "us": 1e-6}
 
 
 class DateScale:
     """A datetime64 column, counted in the coarsest unit in which all its values are whole.
 
-    Attributes
-    ----------
-    numbers : ndarray of float
-        Units since 1970, with NaN for each gap.
-    whole_days : bool
-        No value has a time of day.
+    `numbers` are units since 1970, with NaN for each gap. `seconds` is the length of the unit, or
+    of a day if it is longer.
     """
 
     def __init__(self, dates: np.ndarray) -> None:
         self._dtype, known = dates.dtype, ~np.isnat(dates)
         ticks = dates[known].astype(np.int64)
-        self._step, self.whole_days = 1, True
+        self._step, self.seconds = 1, UNITS["D"]
         if (own_unit := np.datetime_data(dates.dtype)[0]) not in ("Y", "M", "W", "generic"):
             for unit in UNITS:
                 length = np.array(1, f"timedelta64[{unit}]").astype(f"timedelta64[{own_unit}]")
-                self._step = max(1, int(length.astype(np.int64)))
+                self._step, self.seconds = max(1, int(length.astype(np.int64))), UNITS[unit]
                 if not (ticks % self._step).any():
                     break
-                self.whole_days = False
         self._range = (ticks.min(), ticks.max()) if len(ticks) else (0, 0)
         self.numbers = np.full(len(dates), np.nan)
         self.numbers[known] = np.sign(ticks) * (np.abs(ticks) // self._step)

@@ -1,7 +1,6 @@
-"""The methods. Each numbers the rows into groups that meet the `Constraints`."""
+"""The methods. Each numbers the rows into groups of k people, in the order of their strata."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -10,31 +9,31 @@ from softvq import FloatCodebook, FloatVQ
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._utils.progress import Progress, Reporter
 from softvq.privacy._anneal import anneal, moments
-from softvq.privacy._blocks import blocks_by_label
-from softvq.privacy._constraints import Constraints
+from softvq.privacy._blocks import blocks
 from softvq.privacy._mdav import mdav
 from softvq.privacy._order import occurrences, ranks, runs
 from softvq.privacy._people import People, count_people, select
+from softvq.privacy._problem import Problem
 
-# Rows × groups × (columns + 4), of which a core does some 10⁹ a second.
-LIMITS = {"mdav": 5e11, "lbg": 1e11, "mlbg": 1e11}
-START_WORK = 4e9  # what "auto" may spend on its start, in the same unit
-BLOCK_GROUPS = 2048  # past that work, it starts with MDAV on blocks of this many groups
+# Work is rows × groups × (columns + 4), of which a core does some 10⁹ a second.
+MAX_METHOD_WORK = {"mdav": 5e11, "lbg": 1e11, "mlbg": 1e11}
+MAX_START_WORK = 4e9  # Past this, "auto" starts with MDAV on blocks, and not on whole strata.
+MIN_START_BLOCK_GROUPS = 2048
 
 
-def check_size(method: str, n_columns: int, constraints: Constraints) -> None:
+def check_size(method: str, problem: Problem) -> None:
     """Refuse a table on which a quadratic method would take too long."""
-    sizes, quotas = np.bincount(constraints.strata), constraints.quotas()
+    sizes, quotas, n_columns = np.bincount(problem.strata), problem.quotas(), len(problem.gap_axes)
     work = int(sizes @ quotas) * (n_columns + 4)
-    if work > LIMITS.get(method, work):
+    if n_columns and work > MAX_METHOD_WORK.get(method, work):
         raise ValueError(
             f"{sizes.sum():,} rows of {n_columns:,} columns in {quotas.sum():,} groups are too "
             f"many for method {method!r}, whose limit on rows × groups × (columns + 4) is "
-            f'{LIMITS[method]:.0e}; use method "auto", which has none'
+            f'{MAX_METHOD_WORK[method]:.0e}; use method "auto", which has none'
         )
 
 
-def with_floor(
+def _dissolve_small(
     points: np.ndarray, labels: np.ndarray, people: People, k: int, n_threads: int
 ) -> np.ndarray:
     """Dissolve cells of fewer than `k` people: each row joins the nearest cell that is left."""
@@ -44,7 +43,7 @@ def with_floor(
         n_small = np.count_nonzero(sizes < k)
         if not n_small:
             return labels
-        # Only the smallest few at a time, since their rows may lift others to k.
+        # Only the smallest few go at a time, since their rows may lift others to k.
         stays = np.ones(len(sizes), bool)
         stays[np.argsort(sizes, kind="stable")[: max(1, n_small // 8)]] = False
         left, homeless = np.flatnonzero(stays), ~stays[labels]
@@ -53,155 +52,112 @@ def with_floor(
 
 
 def _in_each_stratum(
-    points: np.ndarray,
-    constraints: Constraints,
-    pool: ThreadPool,
-    divide: Callable[[np.ndarray, int], np.ndarray],
+    problem: Problem, pool: ThreadPool, divide: Callable[[np.ndarray, int], np.ndarray]
 ) -> np.ndarray:
-    """Run `divide(points, most_groups)` on each stratum, and dissolve its cells that are small."""
-    order, bounds = runs(constraints.strata)
-    quotas = constraints.quotas()
-    labels = (np.cumsum(quotas) - quotas)[constraints.strata]
+    """Run `divide(points, max_groups)` on each stratum, and dissolve its cells that are small."""
+    order, bounds = runs(problem.strata)
+    quotas = problem.quotas()
+    labels = (np.cumsum(quotas) - quotas)[problem.strata]
     for stratum in np.flatnonzero(quotas > 1).tolist():
         rows = order[bounds[stratum] : bounds[stratum + 1]]
-        part, people = points[rows], select(constraints.people, rows)
+        part, people = problem.points[rows], select(problem.people, rows)
         cells = divide(part, int(quotas[stratum]))
-        labels[rows] += with_floor(part, cells, people, constraints.k, pool.size)
+        labels[rows] += _dissolve_small(part, cells, people, problem.k, pool.size)
     return ranks([labels])
 
 
-def _mdav_in_blocks(
-    points: np.ndarray,
-    parts: np.ndarray,
-    size: int,
-    block_groups: int,
+def by_mdav(
+    problem: Problem,
     rng: np.random.Generator,
     pool: ThreadPool,
+    progress: Progress,
+    block_groups: int | None = None,
 ) -> np.ndarray:
-    """MDAV within each of the `parts`, which are first cut into blocks of nearby rows if large."""
-    order, bounds = blocks_by_label(points, parts, block_groups * size, size, rng)
-    labels = np.empty(len(points), np.int64)
-    labels[order] = mdav(points[order], bounds, size, pool)
-    return labels
+    """MDAV on each stratum, or on blocks of nearby rows that make `block_groups` groups at most."""
+    problem = problem.divided_by_gaps()
+    points, strata, people, k = problem.points, problem.strata, problem.people, problem.k
 
+    def within(parts: np.ndarray, rows: np.ndarray, size: int) -> np.ndarray:
+        order, bounds = blocks(rows, parts, (block_groups or len(rows)) * size, size, rng)
+        labels = np.empty(len(rows), np.int64)
+        labels[order] = mdav(rows[order], bounds, size, pool)
+        return labels
 
-def _mdav_groups(
-    points: np.ndarray,
-    constraints: Constraints,
-    block_groups: int,
-    rng: np.random.Generator,
-    pool: ThreadPool,
-) -> np.ndarray:
-    strata, people, k = constraints.strata, constraints.people, constraints.k
-    if constraints.binds:
+    def divide(part: np.ndarray, max_groups: int) -> np.ndarray:
+        size = len(part) // max_groups
+        return within(np.zeros(len(part), np.int64), part, size + (len(part) // size > max_groups))
 
-        def divide(part: np.ndarray, most: int) -> np.ndarray:
-            size = len(part) // most
-            size += len(part) // size > most
-            whole = np.zeros(len(part), np.int64)
-            return _mdav_in_blocks(part, whole, size, block_groups, rng, pool)
-
-        return _in_each_stratum(points, constraints, pool, divide)
+    if problem.is_limited:
+        return _in_each_stratum(problem, pool, divide)
     if people is None:
-        return ranks([_mdav_in_blocks(points, strata, k, block_groups, rng, pool)])
+        return ranks([within(strata, points, k)])
 
     # Everyone's first rows are grouped together, then the second, so no group has a person twice.
     layers = ranks([strata, occurrences(ranks([strata, people]))])
     full = (np.bincount(layers) >= k)[layers]
-    labels = len(points) + strata  # the rows of layers with too few people, to be shared out
-    labels[full] = _mdav_in_blocks(points[full], layers[full], k, block_groups, rng, pool)
+    labels = len(points) + strata  # The rows of layers with too few people are shared out below.
+    labels[full] = within(layers[full], points[full], k)
     order, bounds = runs(strata)
     for stratum in np.unique(strata[~full]).tolist():
         rows = order[bounds[stratum] : bounds[stratum + 1]]
-        cells = with_floor(points[rows], labels[rows], people[rows], k, pool.size)
-        labels[rows] = cells
+        labels[rows] = _dissolve_small(points[rows], labels[rows], people[rows], k, pool.size)
     return ranks([strata, labels])
 
 
-def by_mdav(
-    points: np.ndarray,
-    constraints: Constraints,
-    rng: np.random.Generator,
-    pool: ThreadPool,
-    progress: Progress,
-) -> np.ndarray:
-    """MDAV on each stratum as a whole."""
-    return _mdav_groups(points, constraints, len(points), rng, pool)
-
-
 def by_codebook(
-    method: str,
-    points: np.ndarray,
-    constraints: Constraints,
-    rng: np.random.Generator,
-    pool: ThreadPool,
-    progress: Progress,
+    method: str, problem: Problem, rng: np.random.Generator, pool: ThreadPool, progress: Progress
 ) -> np.ndarray:
     """The cells of a codebook for each stratum, designed by a method of `FloatVQ`."""
-    rows_done = 0
+    rows_done, n_rows = 0, len(problem.points)
+    width = max(len(problem.gap_axes), problem.gap_axes.max() + 1)  # This omits the padding.
 
-    def divide(part: np.ndarray, most: int) -> np.ndarray:
+    def divide(part: np.ndarray, max_groups: int) -> np.ndarray:
         nonlocal rows_done
         vq = FloatVQ(
-            min(most, int(ranks(part.T).max()) + 1),
+            min(max_groups, int(ranks(part.T).max()) + 1),
             method=method,
             random_state=rng,
             n_threads=pool.size,
-            progress=lambda done, total: progress(
-                rows_done + len(part) * done // total, len(points)
-            ),
-        ).fit(part)
+            progress=lambda done, total: progress(rows_done + len(part) * done // total, n_rows),
+        ).fit(part[:, :width])
         rows_done += len(part)
         return vq.labels_
 
-    return _in_each_stratum(points, constraints, pool, divide)
+    return _in_each_stratum(problem.divided_by_gaps(), pool, divide)
 
 
 def by_annealing(
-    points: np.ndarray,
-    constraints: Constraints,
-    rng: np.random.Generator,
-    pool: ThreadPool,
-    progress: Progress,
+    problem: Problem, rng: np.random.Generator, pool: ThreadPool, progress: Progress
 ) -> np.ndarray:
     """MDAV in linear time, improved by simulated annealing."""
-    k, people = constraints.k, constraints.people
-    distinct = ranks([constraints.strata, *points.T])
+    k, people, points = problem.k, problem.people, problem.points
+    distinct = ranks([problem.strata, *points.T])
     copies = count_people(distinct, people)
-    if copies.min() >= k and len(copies) <= constraints.most_groups:
+    if copies.min() >= k and len(copies) <= problem.max_groups:
         return distinct
-
-    def block_groups(n_rows: int) -> int:
-        return max(BLOCK_GROUPS, int(START_WORK / n_rows / (points.shape[1] + 4)))
-
-    if constraints.binds:
-        # When `n_clusters` binds, the best groups are far from equal in size, as in k-means.
-        starts = [_mdav_groups(points, constraints, block_groups(len(points)), rng, pool)]
-        if constraints.most_groups <= block_groups(len(points)):
-            starts.append(by_codebook("auto", points, constraints, rng, pool, Reporter(False)))
-        start = min(starts, key=lambda labels: moments(points, labels)[1].sum())
-        return anneal(points, start, constraints, rng, pool, progress)
 
     # A common row takes part with 2k - 1 people: a group, and all that another could borrow.
     # The rest are a group of their own, or their groups would crowd out every other neighbour.
     if people is None:
         place = occurrences(distinct)
     else:
-        holders = ranks([distinct, people])
-        place = holders - (np.cumsum(copies) - copies)[distinct]
-    active = (place < 2 * k - 1) | (copies[distinct] < 3 * k - 1)
-    if not active.all():
-        points = points[active]
-        constraints = replace(
-            constraints, strata=constraints.strata[active], people=select(people, active)
-        )
-    start = _mdav_groups(points, constraints, block_groups(len(points)), rng, pool)
+        place = ranks([distinct, people]) - (np.cumsum(copies) - copies)[distinct]
+    active = (place < 2 * k - 1) | (copies[distinct] < 3 * k - 1) | problem.is_limited
+    part = problem if active.all() else problem.of_rows(np.flatnonzero(active))
+
+    block_groups = int(MAX_START_WORK / len(part.points) / (points.shape[1] + 4))
+    block_groups = max(block_groups, MIN_START_BLOCK_GROUPS)
+    start = by_mdav(part, rng, pool, progress, block_groups)
+    if problem.is_limited and problem.max_groups <= block_groups:
+        # With few groups, the best ones are far from equal in size, as in k-means.
+        cells = by_codebook("auto", problem, rng, pool, Reporter(False))
+        start = min(start, cells, key=lambda labels: moments(points, labels)[1].sum())
     labels = distinct + len(points)
-    labels[active] = anneal(points, start, constraints, rng, pool, progress)
-    return ranks([labels])
+    labels[active] = anneal(part, start, rng, pool, progress)
+    return ranks([problem.strata, labels])
 
 
-METHODS: dict[str, Callable[..., np.ndarray]] = {
+METHODS: dict[str, Callable[[Problem, np.random.Generator, ThreadPool, Progress], np.ndarray]] = {
     "auto": by_annealing,
     "mdav": by_mdav,
     "lbg": partial(by_codebook, "lbg"),

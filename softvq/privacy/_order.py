@@ -45,30 +45,22 @@ def content_key(values: np.ndarray) -> np.ndarray:
     return np.fromiter(map(int.from_bytes, digests), np.uint64, len(values))
 
 
-def value_codes(values: np.ndarray, gaps: np.ndarray) -> np.ndarray:
-    """Number the distinct values from 1, in an order set by the values; gaps get 0."""
-    codes, values = np.zeros(len(values), np.int64), values[~gaps]
-    if values.dtype.kind == "O":
-        texts = [_spelling(value) for value in values]
-        code_of = {text: code for code, text in enumerate(sorted(set(texts)), 1)}
-        codes[~gaps] = [code_of[text] for text in texts]
-    else:
-        codes[~gaps] = np.unique(values, return_inverse=True)[1] + 1
-    return codes
+def one_row_each(labels: np.ndarray) -> np.ndarray:
+    """The last row with each label, or 0 for a label that no row has."""
+    rows = np.zeros(int(labels.max()) + 1, np.int64)
+    np.maximum.at(rows, labels, np.arange(len(labels)))
+    return rows
 
 
-def _spelling(value: object) -> str:
-    """One text for equal values of different types, such as 7, 7.0 and NumPy's 7."""
-    if isinstance(value, np.number | np.bool_ | np.character):
-        value = value.item()
-    return repr(int(value) if isinstance(value, float) and value.is_integer() else value)
+def is_uniform(values: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each label, whether all its rows have one value. NaN equals nothing."""
+    return np.bincount(labels, values != values[one_row_each(labels)][labels]) == 0
 
 
 def occurrences(labels: np.ndarray) -> np.ndarray:
     """For each row, how many earlier rows have its label."""
-    order, counts = np.argsort(labels, kind="stable"), np.bincount(labels)
-    earlier = np.empty(len(labels), np.int64)
-    earlier[order] = np.arange(len(labels)) - np.repeat(np.cumsum(counts) - counts, counts)
+    (order, bounds), earlier = runs(labels), np.empty(len(labels), np.int64)
+    earlier[order] = np.arange(len(labels)) - bounds[labels[order]]
     return earlier
 
 

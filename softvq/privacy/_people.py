@@ -17,8 +17,3 @@ def count_people(labels: np.ndarray, people: People, n_labels: int = 0) -> np.nd
         pairs = np.sort(labels.astype(np.int64) * n_people + people)
         labels = pairs[np.diff(pairs, prepend=-1) > 0] // n_people
     return np.bincount(labels, minlength=n_labels)
-
-
-def people_in(rows: np.ndarray, people: People) -> int:
-    """How many different people the rows of a boolean mask belong to."""
-    return int(np.count_nonzero(rows if people is None else np.bincount(people[rows])))

@@ -229,20 +229,6 @@ cdef class Search:
                         continue
                 self.undo(0)
 
-    def descend(self):
-        """Move each unit, if it can be spared, to a full class with fewer blanks."""
-        cdef Py_ssize_t unit, at, target
-        with nogil:
-            for unit in range(self.classes.shape[0]):
-                for at in range(self.option_starts[unit], self.option_starts[unit + 1]):
-                    target = self.options[at]
-                    if self.blanks[target] >= self.blanks[self.classes[unit]]:
-                        break
-                    if self.is_full(target, NO_UNIT):
-                        if self.is_full(self.classes[unit], unit):
-                            self.transfer(unit, target)
-                        break
-
     def require_people(self, Py_ssize_t where):
         """Stop taking a class as safe. If it is short, fill it; every unit must be eligible."""
         cdef Py_ssize_t smallest

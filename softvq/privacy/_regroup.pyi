@@ -1,17 +1,18 @@
 import numpy as np
 
 from softvq._core.runtime.thread_pool import ThreadPool
+from softvq.privacy._problem import Problem
 
 def anneal_round(
-    points: np.ndarray,
+    problem: Problem,
     starts: np.ndarray,
     bounds: np.ndarray,
     spare: np.ndarray,
     tries: np.ndarray,
     temperatures: np.ndarray,
-    k: int,
+    unsafe_cost: float,
+    mending: bool,
     sweeps: int,
     seed: int,
     pool: ThreadPool,
-    people: np.ndarray | None = None,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]: ...
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]: ...

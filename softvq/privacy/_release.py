@@ -1,6 +1,6 @@
 """From a table to its release."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -9,21 +9,21 @@ from softvq._utils import checks
 from softvq._utils.progress import Reporter
 from softvq._utils.threads import thread_pool
 from softvq.privacy._assess import assess
-from softvq.privacy._constraints import Constraints
-from softvq.privacy._gaps import coordinates, divide_by_gaps, with_gaps
+from softvq.privacy._columns import as_points
 from softvq.privacy._grouping import METHODS, check_size
-from softvq.privacy._order import ranks
-from softvq.privacy._people import count_people
-from softvq.privacy._pooling import Published, publish
-from softvq.privacy._records import Records, sorted_records
+from softvq.privacy._mending import mend
+from softvq.privacy._order import is_uniform, one_row_each, ranks
+from softvq.privacy._people import People, count_people
+from softvq.privacy._problem import Problem
+from softvq.privacy._records import Records, read_records
 from softvq.privacy._report import Report
-from softvq.privacy._roles import DROP, Roles, assign_roles, refuse
+from softvq.privacy._roles import DROP, named_roles, refuse
+from softvq.privacy._rounding import round_means
+from softvq.privacy._safety import amounts_of, sensitive_codes
 from softvq.privacy._suppression import choose_blanks
-from softvq.privacy._tables import BLANK, Input, as_input
-from softvq.privacy._totals import gather_values
+from softvq.privacy._tables import Input, as_input
 
-MIN_QUOTA = 4  # groups for an average stratum, under `n_clusters`, if gaps are to divide strata
-SHUFFLE_SEED = 0x50F7  # public: what it shuffles is already in an order that tells nothing
+SHUFFLE_SEED = 0x50F7  # It can be public, as it shuffles rows whose order tells nothing already.
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +60,15 @@ def anonymize(
     person: Any = None,
     use: Any = (),
     round: bool = False,
+    sensitive: Any = (),
+    dominance: float = 0.85,
 ) -> Release:
-    """Release a table in which each row equals at least `k` − 1 others, outside `keep`.
+    """Release a table in which each row equals at least `k` − 1 others, in the protected columns.
 
     Records are put into groups of similar ones with equal categories. Their numbers and dates are
-    replaced by the group's means, which is microaggregation. No mean gives a single amount away:
-    outliers are capped, a group that is mostly gaps gets a gap, and a mean that would rest on too
-    few values is shared with other groups.
+    replaced by the group's means, which is microaggregation. Where a record has a gap, so has its
+    group. A group that would give one person's amount away is regrouped, or else gets gaps in all
+    its numbers.
 
     Columns are given by name for a DataFrame and by position for an array, one or a list.
 
@@ -74,13 +76,13 @@ def anonymize(
     ----------
     table : 2-D array or DataFrame
         One record a row. Numbers, booleans and dates are grouped on as z-scores. Any other
-        column, and any that looks like an identifier, must be named in an argument below.
+        column must be named in an argument below. So must one that has just two values, looks like
+        an identifier, or seems to hold a code for "missing".
     k : int, default=5
         The least number of records in a group; 2 or more.
     method : {"auto", "mdav", "lbg", "mlbg"}, default="auto"
-        "auto" takes time linear in the rows, and as a rule loses least; where many columns
-        are mostly gaps, "mdav" may lose a little less. The others take time in proportion to
-        rows × groups, and refuse tables that are too large for that.
+        "auto" takes time linear in the rows, and as a rule loses least. The others take time in
+        proportion to rows × groups, and refuse tables that are too large for that.
     n_clusters : int, optional
         At most this many groups. By default, as many as `k` allows.
     keep : columns
@@ -100,9 +102,14 @@ def anonymize(
     person : column, optional
         Whose each row is. `k` then counts people, and the column is left out.
     use : columns
-        To group on as numbers, though they look like identifiers.
+        To group on and average, though they would stop the call if they were not named.
     round : bool, default=False
-        Round each mean to the decimals of its column's own values.
+        Round the means to the decimals of their column's own values, keeping its total.
+    sensitive : columns
+        What outsiders must not learn, such as a diagnosis. They are released unchanged and are not
+        grouped on. No group has one value alone, unless most of the table has that value.
+    dominance : float, default=0.85
+        The largest share of a published mean that one person may make up. 1 turns the rule off.
 
     Returns
     -------
@@ -124,135 +131,100 @@ def anonymize(
     if n_clusters is not None:
         n_clusters = checks.integer("n_clusters", n_clusters, 1)
     round = checks.flag("round", round)
-    rng, pool = checks.generator(random_state), thread_pool(n_threads)
-    reporter = Reporter(progress)
+    dominance = checks.positive("dominance", dominance, 1)
+    rng, pool, reporter = checks.generator(random_state), thread_pool(n_threads), Reporter(progress)
     source = as_input(table)
-    named = {"keep": keep, "drop": drop, "categories": categories, "person": person, "use": use}
-    roles = assign_roles(source, named, k)
-    records = sorted_records(source, roles, k)
-    numbers, people = list(records.numbers.values()), records.people
+    roles = {"keep": keep, "drop": drop, "categories": categories, "person": person, "use": use}
+    named = named_roles(source, roles | {"sensitive": sensitive})
+    records = read_records(source, named, k)
+    numbers, people, n_rows = records.numbers, records.people, len(records)
 
-    codes = _blank_rare_categories(source, records, k, rng)
-    combinations = ranks([np.zeros(len(records), np.int64), *codes.values()])
-    constraints = _constraints(records, combinations, k, n_clusters)
-    groups = constraints.strata
-    if numbers:
-        check_size(method, len(numbers), constraints)
-        gapped = with_gaps(numbers, constraints.strata)
-        points = _points(records, gapped)
-        with pool:
-            groups = group(points, constraints, rng, pool, reporter)
-        groups = gather_values(groups, [numbers[at] for at in gapped], points, constraints, rng)
-        del points
-        if gapped and (constraints.strata != combinations).any():
-            # What is still short of its total may draw on rows with other gaps.
-            wider, gapped = replace(constraints, strata=combinations), with_gaps(numbers)
-            columns = [numbers[at] for at in gapped]
-            groups = gather_values(groups, columns, _points(records, gapped), wider, rng)
+    secrets = [sensitive_codes(records.verbatim[at]) for at in sorted(named["sensitive"])]
+    amounts, withheld = amounts_of(list(numbers.values()), n_rows, people, k, dominance)
+    # A record that no group could hide is grouped as a row of gaps, which is how it is published.
+    shown = [np.where(withheld, np.nan, column.values) for column in numbers.values()]
+    points, gap_axes = as_points(list(numbers.values()), shown, n_rows)
+    codes = _blank_rare_categories(source, records, points, k, rng)
+    strata = ranks([np.zeros(n_rows, np.int64), *codes.T])
+    if n_clusters is not None and n_clusters <= strata.max():
+        raise ValueError(
+            f"n_clusters must be at least {strata.max() + 1:,}, a group for each combination of "
+            f"the categories, not {n_clusters:,}"
+        )
+    max_groups = min(n_clusters or n_rows, n_rows // k)
+    rules = amounts, _side_by_side(secrets, n_rows), dominance
+    problem = Problem(points, gap_axes, codes, strata, people, *rules, k, max_groups)
+    check_size(method, problem)
+    with pool:
+        groups = group(problem, rng, pool, reporter) if numbers else strata
+        _check_floor(groups, people, k)  # The compiled loop that mends relies on it.
+        groups, dominated = mend(problem, groups, rng, pool)
+    del shown, points, problem, amounts, rules  # The report needs their memory.
 
-    member = _one_member(groups)
-    published = {}
-    for at, column in records.numbers.items():
-        published[at] = publish(column, groups, constraints.strata[member], people, k, rng)
-        if round or roles.quantities[at].is_date:
-            published[at].values = column.rounded(published[at].values)
+    # Each group publishes, by column, a mean or a gap, and a category that all share or 0.
+    hidden, member = dominated | (np.bincount(groups, withheld) > 0), one_row_each(groups)
+    published = {at: np.where(hidden, np.nan, each.means(groups)) for at, each in numbers.items()}
+    pairs, sizes = [(each, published[at]) for at, each in numbers.items()], np.bincount(groups)
+    round_means([pair for pair in pairs if pair[0].seconds], sizes, rng)  # Dates have no fractions.
+    if round:
+        round_means([pair for pair in pairs if not pair[0].seconds], sizes, rng)
+    for at, column in zip(records.categories, codes.T, strict=True):
+        published[at] = column[member] * is_uniform(column, groups)
 
     # Groups are counted on the values to be published; any that coincide become one.
-    contents = [each[member] for each in codes.values()] + [p.values for p in published.values()]
-    merged = ranks(contents)
-    mixed = any((each != each[member][groups]).any() for each in codes.values())
-    if mixed or count_people(merged[groups], people).min() < k:
-        raise RuntimeError(f"method {method!r} left a group of fewer than {k} rows: this is a bug")
-    groups, survivors = merged[groups], _one_member(merged)
-    for each in published.values():
-        each.values = each.values[survivors]
+    merged = ranks(published.values())
+    groups, survivors = merged[groups], one_row_each(merged)
+    published = {at: cells[survivors] for at, cells in published.items()}
+    _check_floor(groups, people, k)
 
-    released = _assemble(source, roles, records, groups, published, codes, round)
-    groups_of_input = np.empty_like(groups)
-    groups_of_input[records.input_rows] = groups
-    report = assess(source.names, roles, records, groups, published, codes, k, pool.size)
+    released = _assemble(source, records, groups, published, round)
+    report = assess(source.names, named, records, groups, published, k, pool.size)
     reporter.finish()
-    return Release(released, groups_of_input, report)
+    return Release(released, groups[np.argsort(records.input_rows)], report)
+
+
+def _check_floor(groups: np.ndarray, people: People, k: int) -> None:
+    if count_people(groups, people).min() < k:
+        raise RuntimeError(f"a group has fewer than {k} people: this is a bug")
+
+
+def _side_by_side(columns: list[np.ndarray], n_rows: int) -> np.ndarray:
+    """Columns of codes as a matrix, even if there are none."""
+    return np.array(columns, np.int64).reshape(len(columns), n_rows).T.copy()
 
 
 def _assemble(
-    source: Input,
-    roles: Roles,
-    records: Records,
-    groups: np.ndarray,
-    published: dict[int, Published],
-    codes: dict[int, np.ndarray],
-    rounded: bool,
+    source: Input, records: Records, groups: np.ndarray, published: dict[int, Any], rounded: bool
 ) -> Any:
     """The table to publish, of the input's kind."""
     # Sorted by what is published, then shuffled so that rows do not line up with a sorted input.
-    rows = np.argsort(ranks([groups, records.kept_rank]), kind="stable")
+    rows = np.argsort(ranks([groups, records.verbatim_rank]), kind="stable")
     rows = np.random.default_rng(SHUFFLE_SEED).permutation(rows)
-    cells = {at: source.take(at, records.input_rows[rows]) for at in records.kept}
-    for at, column in codes.items():
-        # All cells of one value are copied from one row, so that they are equal bit for bit.
-        examples = np.where(column > 0, records.input_rows[_one_member(column)[column]], BLANK)
-        cells[at] = source.take(at, examples[rows])
-    for at, quantity in roles.quantities.items():
-        means = published[at].values[groups[rows]]
-        cells[at] = quantity.restore(means) if rounded or quantity.is_date else means
-    return source.assemble(cells)
-
-
-def _one_member(labels: np.ndarray) -> np.ndarray:
-    """The last row with each label."""
-    rows = np.zeros(int(labels.max()) + 1, np.int64)
-    np.maximum.at(rows, labels, np.arange(len(labels)))
-    return rows
-
-
-def _points(records: Records, gapped: list[int]) -> np.ndarray:
-    numbers = list(records.numbers.values())
-    return coordinates(numbers, [column.values for column in numbers], len(records), gapped)
+    columns = {at: source.take(at, records.input_rows[rows]) for at in records.verbatim}
+    for at, cells in published.items():
+        is_typed = rounded or at in records.categories or records.numbers[at].seconds
+        columns[at] = records.restore[at](cells[groups[rows]]) if is_typed else cells[groups[rows]]
+    return source.assemble(columns)
 
 
 def _blank_rare_categories(
-    source: Input, records: Records, k: int, rng: np.random.Generator
-) -> dict[int, np.ndarray]:
-    """The codes of the categories as they will be published, with 0 for a blank."""
-    if not records.categories:
-        return {}
+    source: Input, records: Records, points: np.ndarray, k: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The codes of the categories, with 0 for a blank, so that k people share each combination."""
+    codes = _side_by_side(list(records.categories.values()), len(records))
 
-    def refuse_mostly(blanked: dict[int, np.ndarray]) -> None:
-        faulty = (
-            at
-            for at, codes in records.categories.items()
-            if 2 * np.count_nonzero(codes[blanked[at]]) > np.count_nonzero(codes)
-        )
+    def refuse_mostly(blanks: np.ndarray) -> None:
+        mostly = 2 * np.count_nonzero(codes * blanks, axis=0) > np.count_nonzero(codes, axis=0)
         problem = (
             f"categories that would be mostly blanked at k = {k:,}: {{}}. Their values are too "
             "rare, alone or with the other categories; merge them into broader ones"
         )
-        refuse(source, faulty, problem, DROP)
+        refuse(source, np.compress(mostly, list(records.categories)), problem, DROP)
 
+    if not records.categories:
+        return codes
     # A value that is rare by itself is always blanked, which settles names before any search.
-    refuse_mostly(
-        {at: (count_people(c, records.people) < k)[c] for at, c in records.categories.items()}
-    )
-    codes = np.stack(list(records.categories.values()), axis=1)
-    points = _points(records, with_gaps(list(records.numbers.values())))
+    refuse_mostly(np.transpose([(count_people(c, records.people) < k)[c] for c in codes.T]))
     blanks = choose_blanks(codes, points, records.people, k, rng)
-    refuse_mostly(dict(zip(records.categories, blanks.T, strict=True)))
-    return dict(zip(records.categories, np.where(blanks, 0, codes).T, strict=True))
-
-
-def _constraints(
-    records: Records, strata: np.ndarray, k: int, n_clusters: int | None
-) -> Constraints:
-    """The `strata` of equal categories, divided by their gaps as far as that is cheap."""
-    most = most_strata = len(records) // k
-    if n_clusters is not None and n_clusters < most:
-        most, most_strata = n_clusters, n_clusters // MIN_QUOTA
-    if strata.max() >= most:
-        raise ValueError(
-            f"n_clusters must be at least {strata.max() + 1:,}, a group for each combination of "
-            f"the categories, not {most:,}"
-        )
-    numbers = list(records.numbers.values())
-    strata = divide_by_gaps(strata, numbers, records.people, k, most_strata)
-    return Constraints(strata, records.people, k, most)
+    refuse_mostly(blanks)
+    return codes * ~blanks

@@ -6,66 +6,63 @@ from typing import Any
 
 import numpy as np
 
-MAX_LISTED = 24  # columns in the summary's table
+MAX_SUMMARY_COLUMNS = 24
+VERBATIM = {"kept", "sensitive"}  # The columns of these roles are published as they are.
 
 
 @dataclass(frozen=True)
 class ColumnReport:
-    """What was done to one column. All but the first two attributes count cells.
+    """What was done to one column.
 
     Attributes
     ----------
-    role : {"number", "date", "category", "kept", "person", "dropped"}
+    role : {"number", "date", "category", "sensitive", "kept", "person", "dropped"}
     loss : float or None
         In percent: of the variance of numbers and dates, or of the values of a category.
         None for a column that is left out.
-    filled : int
-        Gaps that got their group's mean.
-    gaps : int
-        Gaps that were left as gaps.
-    pooled : int
-        Cells whose mean is shared with other groups, since their own would say too much.
-    capped : int
-        Outliers that were replaced before averaging.
-    blanked : int
-        Values that are published as gaps.
+    gaps, blanked : int
+        The gaps in the input, and the known cells that are published as gaps.
     disclosed : int
-        Of a kept column: cells in a group that has only one value there.
+        The records in a group that shares one value, and publishes it.
+    mean_change : float or None
+        Of numbers and dates: how far the published mean is from the true one, in standard
+        deviations. None if no mean is published.
+    worst_value, worst_loss
+        Of a category with blanks: the value that lost the largest share of its cells, and that
+        share in percent.
     """
 
     role: str
     loss: float | None
-    filled: int = 0
     gaps: int = 0
-    pooled: int = 0
-    capped: int = 0
     blanked: int = 0
     disclosed: int = 0
+    mean_change: float | None = None
+    worst_value: Any = None
+    worst_loss: float | None = None
 
     def changes(self) -> str:
-        """The counts that are not zero, in words."""
-        counts = {
-            "filled": self.filled,
-            "left as gaps": self.gaps,
-            "pooled": self.pooled,
-            "capped": self.capped,
-            "blanked": self.blanked,
-            "disclosed by their group": self.disclosed,
-        }
-        return ", ".join(f"{count:,} {words}" for words, count in counts.items() if count)
+        """The figures that are not zero, in words."""
+        counts = {"gaps": self.gaps, "blanked": self.blanked, "disclosed": self.disclosed}
+        notes = [f"{count:,} {words}" for words, count in counts.items() if count]
+        if round(self.mean_change or 0, 3):
+            notes.append(f"mean off by {self.mean_change:.3f} sd")
+        if self.worst_loss:
+            notes.append(f"{self.worst_value!r} lost {self.worst_loss:.3g}%")
+        return ", ".join(notes)
 
 
 @dataclass(frozen=True, eq=False)
 class Report:
     """Figures on the table as it is published. `print` shows them as a summary.
 
-    A group is the rows that are equal outside the kept columns. Past 5,000 rows, `accuracy` and
-    the linkage risks come from a sample of 5,000.
+    A group is the rows that are equal outside the kept and sensitive columns. Past 5,000 rows,
+    `accuracy` and the linkage risks come from a sample of 5,000.
 
     Attributes
     ----------
     information_loss : float
-        The percentage of variance lost, averaged over the numbers and dates, after capping.
+        The percentage of variance lost, averaged over the numbers and dates.
     distortion : float
         The mean squared error of their known cells, in the columns' own units.
     accuracy : float
@@ -74,11 +71,11 @@ class Report:
         The share of records found by someone who knows their numbers, dates and categories, and
         picks the nearest published row; at most 1 / k.
     linkage_risk_with_kept : float
-        The same for someone who knows the kept columns too; up to 1.
+        The same for someone who knows the kept and sensitive columns too; up to 1.
     unique_rows, rows_below_k : int
-        The published rows that equal no other, or fewer than k − 1 others, kept columns included.
+        The published rows that equal no other, or fewer than k − 1 others, in all columns.
     disclosed_rows : int
-        The records in a group that shares one value of some kept column.
+        The records in a group that shares one value of some column other than a category.
     suppressed : int
         The cells of categories that were blanked.
     n_groups, smallest_group, largest_group : int
@@ -120,28 +117,29 @@ class Report:
         groups = f"{self.n_groups:,} of {self.smallest_group:,} to {self.largest_group:,} rows"
         groups += f", each of {self.fewest_people:,} people or more" * ("person" in roles)
         yield "rows", f"{n_rows:,}"
-        yield "groups", groups + ", not counting the kept columns" * ("kept" in roles)
-        if "kept" in roles:
+        verbatim = "the " + " and ".join(sorted(roles & VERBATIM)) + " columns"
+        if roles & VERBATIM:
+            yield "groups", f"{groups}, not counting {verbatim}"
             below = f"{self.rows_below_k:,} rows are below k"
-            yield "unique rows", f"{self.unique_rows:,} with the kept columns, and {below}"
-            known = f"{self.linkage_risk_with_kept:.1%} for someone who knows the kept columns"
+            yield "unique rows", f"{self.unique_rows:,} with {verbatim}, and {below}"
+            known = f"{self.linkage_risk_with_kept:.1%} for someone who knows {verbatim}"
             yield "linkage risk", f"{known}, otherwise {self.linkage_risk:.1%}"
-            shared = "records are in a group that shares one value of a kept column"
-            yield "disclosed", f"{self.disclosed_rows:,} {shared}"
         else:
-            yield "unique rows", f"{self.unique_rows:,}"
+            yield "groups", groups
             yield "linkage risk", f"{self.linkage_risk:.1%}"
+        shared = "records are in a group that shares one value, categories aside"
+        yield "disclosed", f"{self.disclosed_rows:,} {shared}"
         if roles & {"number", "date"}:
             accuracy = f"clustering accuracy {self.accuracy:.2f}"
             yield "information loss", f"{self.information_loss:.1f}% of the variance; {accuracy}"
-        if "category" in roles:
-            yield "suppressed", f"{self.suppressed:,} cells of categories blanked"
+        n_numbers = sum(each.blanked for each in self.columns.values()) - self.suppressed
+        yield "blanked", f"{n_numbers:,} numbers and dates, {self.suppressed:,} cells of categories"
 
     def _column_table(self) -> Iterator[str]:
-        """Of very many columns, the kept ones and then those that lose most."""
+        """Of very many columns, the verbatim ones and then those that lose most."""
         items = list(self.columns.items())
-        ranked = sorted(items, key=lambda item: (item[1].role != "kept", -(item[1].loss or 0)))
-        listed = {name for name, _ in ranked[:MAX_LISTED]}
+        ranked = sorted(items, key=lambda c: (c[1].role not in VERBATIM, -(c[1].loss or 0)))
+        listed = {name for name, _ in ranked[:MAX_SUMMARY_COLUMNS]}
         rows = [("column", "role", "loss", "cells")]
         for name, each in items:
             if name in listed:
@@ -149,6 +147,6 @@ class Report:
                 rows.append((str(name), each.role, loss, each.changes()))
         width = max(16, *(len(row[0]) for row in rows))
         for name, role, loss, cells in rows:
-            yield f"{name:<{width}}  {role:<8} {loss:>6}  {cells}".rstrip()
-        if len(items) > MAX_LISTED:
-            yield f"and {len(items) - MAX_LISTED:,} more columns"
+            yield f"{name:<{width}}  {role:<9} {loss:>6}  {cells}".rstrip()
+        if len(items) > MAX_SUMMARY_COLUMNS:
+            yield f"and {len(items) - MAX_SUMMARY_COLUMNS:,} more columns"

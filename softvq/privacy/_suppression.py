@@ -113,29 +113,16 @@ def choose_blanks(
         int(rng.integers(2**63)),
     )
 
-    _anneal(
-        search,
-        int(np.count_nonzero(rare)),
-        None if all_blank_is_safe else classes.all_blank,
-        k,
-        rng,
-    )
-    return classes.masks[np.where(takes_part, chosen[units], own_class[combinations])]
-
-
-def _anneal(
-    search: Search, n_rare: int, unchecked: int | None, k: int, rng: np.random.Generator
-) -> None:
-    """Run the schedule. The class `unchecked` need not have k people in the first rounds."""
+    n_rare = int(np.count_nonzero(rare))
     work = np.clip(SMALL_TABLE_WORK / ROUNDS, MIN_WORK * n_rare, MAX_STEPS * k * n_rare)
     schedule = [(each, ERROR_WEIGHT) for each in np.geomspace(HOT, COLD, ROUNDS - 1).round(6)]
     for done, (temperature, weight) in enumerate([*schedule, (0, ERROR_WEIGHT / 1000)]):
-        if done == ROUNDS // 6 and unchecked is not None:
-            search.require_people(unchecked)
+        if done == ROUNDS // 6 and not all_blank_is_safe:
+            search.require_people(classes.all_blank)
         starts = rng.integers(n_rare, size=int(work / k) + 1)
         for chunk in np.array_split(starts, int(work / CHUNK) + 1):
             search.anneal(chunk, temperature, weight)
-        search.descend()
+    return classes.masks[np.where(takes_part, chosen[units], own_class[combinations])]
 
 
 def _list_classes(codes: np.ndarray, rare: np.ndarray, k: int) -> _Classes:

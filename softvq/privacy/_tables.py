@@ -1,6 +1,8 @@
 """Taking an array or a DataFrame apart into columns, and putting a release together."""
 
+import contextlib
 import sys
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from softvq.privacy._dates import DateScale, from_objects
-from softvq.privacy._order import content_key, value_codes
+from softvq.privacy._dates import UNITS, DateScale, from_objects
+from softvq.privacy._order import content_key, one_row_each, ranks
 
 BLANK = -1  # in place of a row's number, asks `take` for a blank cell
 
@@ -22,20 +24,25 @@ def listing(names: Iterable[Any]) -> str:
 
 @dataclass
 class Quantity:
-    """A column that can be averaged.
+    """A column that can be averaged."""
 
-    Attributes
-    ----------
-    values : ndarray
-        Floats, with NaN for each gap. float32 stays float32, since that bounds its decimals.
-    restore : callable
-        Gives rounded means the column's own type.
-    is_date : bool
-    """
+    values: np.ndarray  # A gap is NaN. float32 stays float32, since that bounds its decimals.
+    restore: Callable[[np.ndarray], Any] = np.asarray  # This gives rounded means the column's type.
+    seconds: float = 0  # For dates, this is the length of the unit that `values` count.
 
-    values: np.ndarray
-    restore: Callable[[np.ndarray], Any] = np.asarray
-    is_date: bool = False
+
+def _date_quantity(dates: np.ndarray, dtype: Any) -> Quantity:
+    scale = DateScale(dates)
+    return Quantity(scale.numbers, lambda means: scale.dates(means).astype(dtype), scale.seconds)
+
+
+def _gaps(cells: np.ndarray) -> np.ndarray:
+    """Which cells of an array of objects are gaps."""
+    pandas = sys.modules.get("pandas")
+    absent = set(map(id, (None, pandas.NA, pandas.NaT) if pandas else [None]))
+    may_be_nan = float | Decimal | np.generic
+    gaps = (id(v) in absent or (isinstance(v, may_be_nan) and v != v) for v in cells)
+    return np.fromiter(gaps, bool, len(cells))
 
 
 def _float_type(dtype: Any) -> type[np.floating]:
@@ -74,22 +81,16 @@ class ArrayInput:
             values[blank] = None  # which floats hold as NaN, and dates as NaT
         return values
 
-    @staticmethod
-    def _gaps(values: np.ndarray) -> np.ndarray:
-        if values.dtype.kind != "O":
-            return values != values
-        pandas = sys.modules.get("pandas")
-        absent = set(map(id, (None, pandas.NA, pandas.NaT) if pandas else [None]))
-        may_be_nan = float | Decimal | np.generic
-        gaps = (id(v) in absent or (isinstance(v, may_be_nan) and v != v) for v in values)
-        return np.fromiter(gaps, bool, len(values))
-
     def _numbers(self, values: np.ndarray) -> np.ndarray | None:
         if values.dtype.kind == "O":
-            cells = np.where(self._gaps(values), np.nan, values)
+            cells = np.where(_gaps(values), np.nan, values)
             if all(issubclass(kind, Real | Decimal | np.bool_) for kind in set(map(type, cells))):
-                return cells.astype(np.float64)
-        return values.astype(_float_type(values.dtype)) if values.dtype.kind in "biuf" else None
+                try:
+                    return cells.astype(np.float64)
+                except OverflowError:  # A Python integer is past the largest float.
+                    return np.full(len(cells), np.inf)
+        with np.errstate(over="ignore"):  # So may a long double be.
+            return values.astype(_float_type(values.dtype)) if values.dtype.kind in "biuf" else None
 
     def quantity(self, at: int) -> Quantity | None:
         """The column as numbers, or None if it holds neither numbers nor dates."""
@@ -98,16 +99,8 @@ class ArrayInput:
             return Quantity(numbers)
         dates = values if values.dtype.kind == "M" else None
         if values.dtype.kind == "O":
-            dates = from_objects(values.tolist(), self._gaps(values))
-        if dates is None:
-            return None
-        scale = DateScale(dates)
-        return Quantity(scale.numbers, lambda means: scale.dates(means).astype(values.dtype), True)
-
-    def codes(self, at: int) -> np.ndarray:
-        """The column's distinct values, numbered from 1; 0 is a gap."""
-        values = self._column(at)
-        return value_codes(values, self._gaps(values))
+            dates = from_objects(values.tolist(), _gaps(values))
+        return None if dates is None else _date_quantity(dates, values.dtype)
 
     def key(self, at: int) -> np.ndarray:
         """Something to sort by that tells apart all cells that look different."""
@@ -163,9 +156,7 @@ class FrameInput:
             return self._dates(column)
         if dtype == np.dtype(object):
             dates = from_objects(column.tolist(), column.isna().to_numpy())
-            if dates is not None:
-                scale = DateScale(dates)
-                return Quantity(scale.numbers, lambda means: scale.dates(means).astype(dtype), True)
+            return None if dates is None else _date_quantity(dates, dtype)
         return None
 
     def _in_own_type(self, means: np.ndarray, dtype: Any) -> Any:
@@ -174,6 +165,8 @@ class FrameInput:
             return means
         if isinstance(dtype, self.pandas.SparseDtype):
             dtype = dtype.subtype
+        if isinstance(dtype, np.dtype) and np.isnan(means).any():
+            dtype = self.pandas.array(np.empty(0, dtype)).dtype  # This type can hold gaps.
         return self.pandas.array(means, "Float64").astype(dtype)
 
     def _dates(self, column: Any) -> Quantity:
@@ -183,8 +176,8 @@ class FrameInput:
         # Whole days in a time zone are counted by its calendar, and other times in UTC.
         zone = getattr(column.dtype, "tz", None)
         scale = DateScale((column.dt.tz_localize(None) if zone else column).to_numpy())
-        counted_in = zone if scale.whole_days else "UTC"
-        if zone and not scale.whole_days:
+        counted_in = zone if scale.seconds == UNITS["D"] else "UTC"
+        if zone and counted_in is not zone:
             scale = DateScale(column.dt.tz_convert(None).to_numpy())
 
         def restore(means: np.ndarray) -> Any:
@@ -195,26 +188,17 @@ class FrameInput:
                 dates = dates.dt.tz_convert(zone)
             return dates.astype(dtype).array
 
-        return Quantity(scale.numbers, restore, True)
-
-    def codes(self, at: int) -> np.ndarray:
-        column = self.frame.iloc[:, at]
-        if column.dtype != np.dtype(object):
-            try:  # much faster, as each distinct value is then looked at once
-                codes, distinct = column.factorize()
-            except NotImplementedError:  # Arrow's lists and structs
-                pass
-            else:
-                values = np.asarray(distinct.astype(object))
-                return np.append(value_codes(values, self.pandas.isna(values)), 0)[codes]
-        return value_codes(column.astype(object).to_numpy(), column.isna().to_numpy())
+        return Quantity(scale.numbers, restore, scale.seconds)
 
     def key(self, at: int) -> np.ndarray:
         column = self.frame.iloc[:, at]
-        if column.dtype.kind in "biumM" or isinstance(column.dtype, self.pandas.StringDtype):
-            return column.factorize(sort=True)[0]
-        plain = isinstance(column.dtype, np.dtype)
-        return content_key(column.to_numpy() if plain else column.astype(object).to_numpy())
+        if isinstance(column.dtype, np.dtype):
+            return content_key(column.to_numpy())
+        if column.dtype.kind != "f":  # Of floats, pandas would take 0.0 and -0.0 to be one.
+            with contextlib.suppress(NotImplementedError):  # Arrow's lists and structs raise this.
+                codes, distinct = column.factorize(use_na_sentinel=False)
+                return content_key(np.asarray(distinct.astype(object)))[codes]
+        return content_key(column.astype(object).to_numpy())
 
     def take(self, at: int, rows: np.ndarray) -> Any:
         """The cells, without a list of categories that tells of other rows or of their order."""
@@ -260,3 +244,36 @@ def as_input(table: Any) -> Input:
     pandas = sys.modules.get("pandas")
     is_frame = pandas and isinstance(table, pandas.DataFrame)
     return FrameInput(table) if is_frame else ArrayInput(table)
+
+
+def composed(text: str) -> str:
+    return unicodedata.normalize("NFC", text)
+
+
+def folded(text: str) -> str:
+    """Text without what merely spells it: case, outer spaces, and how Unicode composes letters."""
+    return composed(text).casefold().strip()
+
+
+def read_codes(
+    table: Input, at: int, spelling: Callable[[str], str] = folded
+) -> tuple[np.ndarray, np.ndarray]:
+    """Number a column's values from 1, with 0 for a gap; and give a row that shows each code.
+
+    Equal numbers of different types are one value. So are texts with one `spelling`.
+    Neither the codes nor the cells that show them depend on the order of the rows.
+    """
+
+    def name(cell: Any) -> str:
+        cell = cell.item() if isinstance(cell, np.number | np.bool_ | np.character) else cell
+        if isinstance(cell, str):
+            return repr(spelling(cell))
+        return repr(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+    looks = ranks([table.key(at)])
+    rows = one_row_each(looks)
+    cells = np.fromiter(table.take(at, rows), object, len(rows))
+    names = ["" if gap else name(cell) for cell, gap in zip(cells, _gaps(cells), strict=True)]
+    code_of = {text: code for code, text in enumerate(sorted({"", *names}))}
+    codes = np.array([code_of[text] for text in names])
+    return codes[looks], np.append(BLANK, rows[one_row_each(codes)[1:]])

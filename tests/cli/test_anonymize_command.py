@@ -109,8 +109,11 @@ def test_a_stray_cell_is_shown(sh, people):
 )
 def test_real_tables_need_only_what_the_error_names(sh, data_dir, name, shape):
     line = "anonymize -o out.csv --method mdav"
-    advice = re.search("Add (.*) to leave out", sh.fails(line, data_dir / name))[1]
-    sh(line, data_dir / name, *shlex.split(advice))
+    advice = shlex.split(re.search("Add (.*) to leave out", sh.fails(line, data_dir / name))[1])
+    if "water" not in name:  # The others have columns of two values, or rows of one firm.
+        error = sh.fails(line, data_dir / name, *advice)
+        advice += shlex.split(re.search("or (--use .*?) (if it|to publish)", error)[1])
+    sh(line, data_dir / name, *advice)
     release = pd.read_csv("out.csv")
     assert release.shape == shape
     assert release.value_counts(dropna=False).min() >= 5
@@ -216,7 +219,8 @@ def test_means_far_from_zero_keep_the_digits_that_matter(sh):
 def test_no_value_is_invented_for_those_who_gave_none(sh, present, absent, mean):
     rows = "".join(f"{20 + i},{absent if i % 4 else present}\n" for i in range(40))
     Path("t.csv").write_text(f"age,answer\n{rows}")
-    sh("anonymize t.csv -o out.csv")
+    assert "just two values: 'answer'" in sh.fails("anonymize t.csv -o out.csv")
+    sh("anonymize t.csv -o out.csv --use answer")
     assert as_text("out.csv")["answer"].value_counts().to_dict() == {"": 30, mean: 10}
 
 
@@ -227,7 +231,7 @@ def test_a_table_of_categories_alone(sh):
 
 
 def test_text_stored_as_bytes_is_text(sh):
-    pd.DataFrame({"x": [1.5, 2.5] * 6, "state": [b"CA", b"NY"] * 6}).to_parquet("t.parquet")
+    pd.DataFrame({"x": [1.5, 2.5, 3.5] * 4, "state": [b"CA", b"NY"] * 6}).to_parquet("t.parquet")
     assert "--category state" in sh.fails("anonymize t.parquet -o out.csv")
     sh("anonymize t.parquet -o out.csv --category state")
     assert set(as_text("out.csv")["state"]) == {"CA", "NY"}
@@ -239,6 +243,58 @@ def test_the_summary_and_the_json_describe_the_published_file(sh, visits):
     unique = np.count_nonzero(as_text("out.csv").value_counts() == 1)
     assert figures["unique_rows"] == unique > 0
     assert re.search(f"unique rows +{unique} with the kept columns", summary)
-    assert re.search("patient_id +person\nzip +kept.*\nday +date .*%\ncost +number", summary)
+    assert re.search("patient_id +person\nzip +kept.*\nday +date .*%.*\ncost +number", summary)
     assert figures["column_reports"]["cost"]["role"] == "number"
     assert (figures["version"], figures["settings"]["seed"]) == (softvq.__version__, 3)
+
+
+def test_a_diagnosis_needs_a_role_and_then_fills_no_group(sh, people):
+    people[["age", "income"]].assign(hiv=(people["age"] > 60) * 1).to_csv("t.csv", index=False)
+    error = sh.fails("anonymize t.csv -o out.csv")
+    assert re.search("--category hiv .* --sensitive hiv .* --use hiv", error)
+    figures = sh("anonymize t.csv -o out.csv --sensitive hiv")
+    assert (figures["sensitive"], figures["columns"]) == (["hiv"], ["age", "income"])
+    release = pd.read_csv("out.csv")
+    assert release["hiv"].sum() == (people["age"] > 60).sum()
+    assert not release.groupby(["age", "income"], dropna=False)["hiv"].all().any()
+
+
+@pytest.mark.parametrize("name", ["q7", "patient_id"])
+def test_a_panel_needs_its_person(sh, name, rng):
+    who = np.arange(200) // 5
+    table = {name: rng.permutation(900)[who], "height": rng.normal(170, 9, 40).round(1)[who]}
+    pd.DataFrame(table).to_csv("t.csv", index=False)
+    assert f"--person {name}" in sh.fails("anonymize t.csv -o out.csv")
+    assert sh(f"anonymize t.csv -o out.csv --person {name}")["fewest_people"] >= 5
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx", "t.parquet"])
+def test_the_advice_for_missing_codes_makes_them_gaps(sh, name, rng):
+    days = np.datetime64("2024-01-01", "s") + rng.integers(300, size=60).astype("timedelta64[D]")
+    table = pd.DataFrame({"age": rng.integers(20, 80, 60), "pay": rng.integers(900, size=60)})
+    table["left"] = days
+    table.loc[:4, ["age", "pay", "left"]] = 999, -9, np.datetime64("9999-12-31", "s")
+    getattr(table, {"csv": "to_csv", "xlsx": "to_excel", "parquet": "to_parquet"}[name[2:]])(
+        name, index=False
+    )
+    line = f"anonymize {name} -o out.csv"
+    advice = re.search("or (--na.*) if it marks a gap", sh.fails(line))[1]
+    assert advice == "--na=999 --na=-9 --na=9999-12-31"
+    assert [c["gaps"] for c in sh(f"{line} {advice}")["column_reports"].values()] == [5] * 3
+
+
+def test_na_is_not_advised_where_it_would_lose_a_true_value(sh):
+    rows = "".join(f"{999 if i < 3 else 20 + i},{980 + i % 30}\n" for i in range(40))
+    Path("t.csv").write_text(f"age,pay\n{rows}")
+    error = sh.fails("anonymize t.csv -o out.csv")
+    assert "--use age" in error
+    assert "--na" not in error
+
+
+def test_dominance_decides_whether_a_huge_value_is_published(sh, people):
+    people.loc[0, "income"] = 1e9
+    people[["age", "income"]].to_csv("t.csv", index=False)
+    for option, blanked in (("", 5), ("--dominance 1", 0)):
+        figures = sh(f"anonymize t.csv -o out.csv {option}")["column_reports"]["income"]
+        assert figures["blanked"] == pd.read_csv("out.csv")["age"].isna().sum() == blanked
+        assert (figures["mean_change"] > 0.1) == bool(blanked)

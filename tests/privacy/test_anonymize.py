@@ -28,7 +28,7 @@ def check(table, k, **options):
     """Anonymise, and check the floor on the bytes of the release, the means and the sizes."""
     release = anonymize(table, k, **options)
     assert release.table.shape == table.shape
-    assert np.isfinite(release.table[:, ~np.isnan(table).any(axis=0)]).all()
+    assert not np.isinf(release.table).any()
     counts = np.unique(release.table.view(np.int64), axis=0, return_counts=True)[1]
     assert counts.min() >= k
     report = release.report
@@ -38,7 +38,7 @@ def check(table, k, **options):
     assert report.n_groups == len(counts) <= options.get("n_clusters", len(table))
     scale = np.nanmax(np.abs(table), axis=0).clip(1e-300)
     for at, column in report.columns.items():
-        if not (column.capped or column.filled or column.blanked):
+        if not column.blanked:
             means = [np.nanmean(each[:, at] / scale[at]) for each in (release.table, table)]
             np.testing.assert_allclose(*means, atol=1e-12)
     assert 0 <= report.linkage_risk <= 1 / k + 1e-12
@@ -70,9 +70,10 @@ AWKWARD = {
 @pytest.mark.parametrize("name", AWKWARD)
 def test_awkward_tables_are_anonymised_like_any_other(method, name):
     table = AWKWARD[name]
-    released = check(table, 5, method=method).table
+    released = check(table, 5, method=method, use=range(table.shape[1])).table
     constant = (table == table[0]).all(axis=0)
-    assert (released[:, constant] == table[:, constant]).all()
+    shown = ~np.isnan(released).all(axis=1)
+    assert (released[shown][:, constant] == table[0, constant]).all()
 
 
 @every_method
@@ -134,14 +135,18 @@ def test_auto_spoils_no_more_common_rows_than_it_must():
     assert counts[2] < 10
 
 
-def test_auto_in_blocks_beats_mdav_with_any_number_of_threads(monkeypatch):
-    monkeypatch.setattr(_grouping, "START_WORK", 0)
-    monkeypatch.setattr(_grouping, "BLOCK_GROUPS", 300)
+def test_auto_in_blocks_beats_mdav_with_any_number_of_threads():
     table = np.exp(normal(6001, 5))
     first, *others = (check(table, 3, n_threads=n) for n in (1, 2, 3))
     assert all(other.table.tobytes() == first.table.tobytes() for other in others)
     mdav = anonymize(table, 3, method="mdav")
     assert first.report.information_loss < 0.9 * mdav.report.information_loss
+
+
+def test_a_large_table_starts_from_blocks_and_still_beats_mdav():
+    table = normal(50_000, 4)
+    auto, mdav = (anonymize(table, method=method).report for method in ("auto", "mdav"))
+    assert auto.information_loss < 0.9 * mdav.information_loss
 
 
 @pytest.mark.parametrize("method", ["mdav", "lbg", "mlbg"])
@@ -151,20 +156,19 @@ def test_quadratic_methods_refuse_a_large_table(method):
 
 
 def test_a_faulty_method_cannot_release_a_small_group(monkeypatch):
-    monkeypatch.setitem(_grouping.METHODS, "auto", lambda points, *_: np.arange(len(points)) // 4)
-    with pytest.raises(RuntimeError, match="fewer than 5"):
+    monkeypatch.setitem(_grouping.METHODS, "auto", lambda *_: np.arange(20) // 4)
+    with pytest.raises(RuntimeError, match="fewer than 5 people"):
         anonymize(normal(20, 2))
 
 
-def test_linkage_risk_is_the_chance_of_picking_the_right_row(monkeypatch):
-    table = normal(2000, 6) * np.arange(1, 7)
+@pytest.mark.parametrize(("n_rows", "tolerance"), [(2000, 1e-9), (6000, 0.01)])
+def test_linkage_risk_is_the_chance_of_picking_the_right_row(n_rows, tolerance):
+    table = normal(n_rows, 6) * np.arange(1, 7)
     release = anonymize(table, method="mdav")
-    means = group_means(table, release.groups)
-    nearest = (((table[:, None] - means) / table.std(axis=0)) ** 2).sum(axis=2).argmin(axis=1)
+    means, scale = group_means(table, release.groups), table.std(axis=0)
+    nearest = np.array([(((row - means) / scale) ** 2).sum(axis=1).argmin() for row in table])
     risk = np.mean((nearest == release.groups) / np.bincount(release.groups)[nearest])
-    assert release.report.linkage_risk == pytest.approx(risk)
-    monkeypatch.setattr(_assess, "SAMPLE", 500)
-    assert anonymize(table, method="mdav").report.linkage_risk == pytest.approx(risk, abs=0.02)
+    assert release.report.linkage_risk == pytest.approx(risk, abs=tolerance)
 
 
 def test_f_measure():
@@ -203,8 +207,9 @@ def test_an_interrupt_gets_through(method):
 def test_information_loss_on_the_reference_sets(data_dir, name):
     table = read_casc(data_dir, name)
     for k, published, target in zip(KS, MDAV[name], AUTO[name], strict=True):
-        assert round(check(table, k, method="mdav").report.information_loss, 2) == published
-        assert check(table, k).report.information_loss <= target
+        mdav = check(table, k, method="mdav", dominance=1)
+        assert round(mdav.report.information_loss, 2) == published
+        assert check(table, k, dominance=1).report.information_loss <= target
 
 
 def test_progress_moves_and_ends():

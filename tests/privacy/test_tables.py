@@ -28,7 +28,7 @@ def people():
             "name": [f"person {i}" for i in range(N)],
             "age": rng.integers(20, 24, N),
             "town": rng.choice(["Ayr", "Bath", "Cork"], N),
-            "smokes": rng.random(N) < 0.5,
+            "pets": rng.integers(4, size=N),
         }
     )
 
@@ -76,7 +76,7 @@ def test_rows_do_not_line_up_with_a_sorted_input():
 def test_index_attrs_and_dropped_columns_leave_no_trace(people):
     people.index = pd.Index([f"secret {i}" for i in range(N)], name="secret index")
     people.columns = pd.MultiIndex.from_tuples(
-        [("secret", "name"), ("a", "age"), ("b", "town"), ("a", "smokes")], names=["secret", None]
+        [("secret", "name"), ("a", "age"), ("b", "town"), ("a", "pets")], names=["secret", None]
     )
     people.attrs["secret"] = 1
     table = anonymize(people, keep=[("b", "town")], drop=[("secret", "name")]).table
@@ -107,9 +107,9 @@ def test_repr_shows_the_report_alone(numbers):
     "dtype", ["int8", "uint64", "float32", "Int64", "Float32", "int32[pyarrow]", "Sparse[int]"]
 )
 def test_numeric_columns_come_out_as_floats(people, dtype):
-    frame = people[["age", "smokes"]]
-    table = anonymize(frame.astype({"age": dtype, "smokes": "boolean"})).table
-    pd.testing.assert_frame_equal(table, anonymize(frame.astype(float)).table)
+    frame = people[["age"]].assign(smokes=people["pets"] > 1)
+    table = anonymize(frame.astype({"age": dtype, "smokes": "boolean"}), use="smokes").table
+    pd.testing.assert_frame_equal(table, anonymize(frame.astype(float), use="smokes").table)
     pd.testing.assert_series_equal(table.mean(), frame.mean(), rtol=1e-12)
 
 
@@ -189,22 +189,20 @@ def test_arrays_may_hold_dates():
 
 
 def test_round_gives_each_column_its_own_precision_and_type(people, numbers):
-    frame = people[["age", "smokes"]].assign(
+    frame = people[["age"]].assign(
+        smokes=people["pets"] > 1,
         price=numbers[:, 0].round(2) * 0.1 * 10,
         weight=numbers[:, 1].round(1).astype("float32"),
         exact=numbers[:, 2],
         visits=pd.array([None] * 10 + [1, 2, 5] * 10, "Int16"),
     )
-    plain, rounded = (anonymize(frame, round=flag) for flag in (False, True))
+    plain, rounded = (anonymize(frame, use="smokes", round=flag) for flag in (False, True))
     assert list(rounded.table.dtypes) == [int, bool, float, float, float, "Int16"]
-    expected = plain.table.round({"age": 0, "smokes": 0, "price": 2, "weight": 1, "visits": 0})
-    pd.testing.assert_frame_equal(
-        *(
-            t.astype(float).sort_values("exact", ignore_index=True)
-            for t in (rounded.table, expected)
-        ),
-        check_exact=True,
-    )
+    means, shown = (r.table.astype(float).sort_values("exact") for r in (plain, rounded))
+    for name, decimals in {"age": 0, "smokes": 0, "price": 2, "weight": 1, "visits": 0}.items():
+        assert shown[name].equals(shown[name].round(decimals))
+        np.testing.assert_allclose(shown[name], means[name], atol=0.99 * 10.0**-decimals)
+    np.testing.assert_array_equal(shown["exact"], means["exact"])
     assert rounded.report.information_loss > plain.report.information_loss
 
 
@@ -282,12 +280,14 @@ def test_the_error_lists_every_column_that_is_not_numeric(people):
         ({"keep": ["Town"]}, "keep names .* 'Town'; its columns are 'name', 'age'"),
         ({"keep": [2]}, "keep names"),
         ({"keep": ["town", "name"]}, "both keep and drop: 'name'"),
-        ({"keep": ["town", "age", "smokes"]}, "no numeric column"),
+        ({"keep": ["town", "age", "pets"]}, "no numeric column"),
         ({"categories": "town"}, "both keep and categories: 'town'"),
-        ({"person": ["age", "smokes"]}, "person must be one column"),
-        ({"person": "smokes"}, "'smokes' has 2 people, fewer than k"),
+        ({"person": ["age", "pets"]}, "person must be one column"),
+        ({"person": "pets"}, "'pets' has 4 people, fewer than k"),
         ({"keep": (), "use": "town"}, "not numeric: 'town'"),
         ({"round": 2}, "round must be"),
+        ({"dominance": 85}, "dominance must be a number above 0 and at most 1"),
+        ({"sensitive": "town"}, "both keep and sensitive: 'town'"),
     ],
 )
 def test_bad_options_are_named(people, options, message):
@@ -325,7 +325,7 @@ def test_bad_tables_are_refused(table, options, message):
 
 def test_arrays_need_no_pandas():
     code = (
-        "import sys; from softvq.privacy import anonymize; anonymize([[1], [None], [4]], k=2); "
-        "sys.exit('pandas' in sys.modules)"
+        "import sys; from softvq.privacy import anonymize; "
+        "anonymize([[1], [None], [4], [6]], k=2); sys.exit('pandas' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
