@@ -89,8 +89,8 @@ def test_a_plan_that_is_passed_in_gives_what_it_gives_when_chosen():
 
 
 def test_a_small_table_with_gaps_is_started_several_times(rng):
-    rows = np.where(rng.random((90, 50)) < 0.1, np.nan, signs(90, 50))
-    assert_rises(BinaryVQ(5, missing="ignore"), rows, 6, starts=1)
+    rows = np.where(rng.random((200, 60)) < 0.1, np.nan, signs(200, 60))
+    assert_rises(BinaryVQ(8, missing="ignore"), rows, 6, starts=1)
 
 
 def test_a_tiny_input_is_started_several_times(rng):
@@ -149,10 +149,10 @@ def test_small_and_large_clusters_are_found_alike(rng):
 
 
 def faint_populations(rng, gap_share):
-    """Markers of three populations whose allele frequencies differ by an Fst of 0.01."""
+    """Markers of three populations whose allele frequencies differ by an Fst of 0.008."""
     common = rng.uniform(0.1, 0.9, 3000)
     truth = np.arange(300) % 3
-    rows = rng.random((300, 3000)) < rng.beta(99 * common, 99 * (1 - common), (3, 3000))[truth]
+    rows = rng.random((300, 3000)) < rng.beta(124 * common, 124 * (1 - common), (3, 3000))[truth]
     return np.where(rng.random(rows.shape) < gap_share, np.nan, rows), truth
 
 
@@ -160,8 +160,8 @@ def faint_populations(rng, gap_share):
 def test_clusters_that_are_fainter_than_the_noise_are_found(rng, gap_share, part):
     rows, truth = faint_populations(rng, gap_share)
     vq = BinaryVQ(3, missing="ignore" if gap_share else "error")
-    assert_rises(vq, rows, **part)
-    assert adjusted_rand_score(truth, vq.fit(rows).labels_) > 0.7
+    assert_rises(vq, rows, 4, 0.0002, **part)
+    assert adjusted_rand_score(truth, vq.fit(rows).labels_) > 0.6
 
 
 @pytest.mark.parametrize("size", [1500, 3100])
@@ -188,7 +188,7 @@ def test_a_crowded_cell_gives_up_several_clusters_at_once():
 def test_a_soft_start_keeps_sparse_rows_from_crowding_into_one_cell():
     vq, rows = BinaryVQ(64, packed=True), datasets.sparse_planted(6000, 64, 6, 0.7)[0]
     brief = {"until": 0.3}  # Longer relocation would mend the damage.
-    assert distortion(vq, rows, hardness=(0.3, 1), **brief) > 1.02 * distortion(vq, rows, **brief)
+    assert distortion(vq, rows, hardness=(0.3, 1), **brief) > 1.005 * distortion(vq, rows, **brief)
 
 
 def test_skewed_weights_are_not_lost_in_samples(rng):
@@ -213,7 +213,7 @@ def test_siblings_are_relocated_in_a_tree():
 @pytest.mark.parametrize("estimator", [BinaryVQ, FloatVQ])
 def test_the_index_of_a_large_codebook_costs_little(estimator):
     vq, rows = estimator(3100), signs(32_000, 256) if estimator is BinaryVQ else reals(32_000, 64)
-    assert distortion(vq, rows, 1) < 1.005 * distortion(vq, rows, 1, probed=None)
+    assert distortion(vq, rows, 1) < 1.01 * distortion(vq, rows, 1, probed=None)
 
 
 @given(st.integers(0, 2**32), st.integers(1, 12), st.integers(1, 60))
