@@ -1,5 +1,7 @@
 """Other tools' codebooks for packed rows. Each call includes what its users must do around it."""
 
+import ctypes
+import ctypes.util
 import tempfile
 
 import numpy as np
@@ -52,6 +54,28 @@ def lance(packed, size):
         dataset = lance.write_dataset(pa.table({"v": column}), folder)
         dataset.create_index("v", "IVF_FLAT", metric="hamming", num_partitions=size)
         return np.array(dataset.centroids(column="v").to_pylist(), np.uint8)
+
+
+def imagequant(picture):
+    """The palette and each pixel's index, from libimagequant at its defaults, without dithering."""
+    library, pointer = ctypes.CDLL(ctypes.util.find_library("imagequant")), ctypes.c_void_p
+    for name in ("attr_create", "image_create_rgba", "get_palette"):
+        getattr(library, f"liq_{name}").restype = pointer
+    height, width, _ = picture.shape
+    rgba = np.dstack([picture, np.full((height, width), 255, np.uint8)])
+    indices, result = np.empty(height * width, np.uint8), pointer()
+    settings, pixels = pointer(library.liq_attr_create()), pointer(rgba.ctypes.data)
+    gamma = ctypes.c_double(0)
+    image = pointer(library.liq_image_create_rgba(settings, pixels, width, height, gamma))
+    library.liq_image_quantize(image, settings, ctypes.byref(result))
+    library.liq_set_dithering_level(result, ctypes.c_float(0))
+    room = ctypes.c_size_t(len(indices))
+    library.liq_write_remapped_image(result, image, pointer(indices.ctypes.data), room)
+    count_and_colours = ctypes.string_at(library.liq_get_palette(result), 4 + 4 * 256)
+    library.liq_result_destroy(result)
+    library.liq_image_destroy(image)
+    library.liq_attr_destroy(settings)
+    return np.frombuffer(count_and_colours[4:], np.uint8).reshape(256, 4)[:, :3], indices
 
 
 def kmodes(packed, size):

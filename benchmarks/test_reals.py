@@ -1,13 +1,16 @@
 """Real vectors, against scikit-learn, faiss and SuperKMeans."""
 
+import ctypes.util
 import functools
 
 import faiss
 import numpy as np
 import pytest
+from matplotlib.cbook import get_sample_data
+from PIL import Image
 from sklearn.cluster import KMeans
 
-from benchmarks import datasets
+from benchmarks import datasets, peers
 from softvq import FloatCodebook, FloatVQ, images
 
 # The number of classes, and the MSE that is reached from the true ones.
@@ -49,6 +52,29 @@ def test_uef(race, data_dir, name):
     race.note({m: FloatVQ(size, m).fit(rows).distortion_ for m in ("lbg", "mlbg")})
     race.note({"% above the reference": 100 * (worst / reference - 1)})
     assert worst <= 1.005 * reference
+
+
+def test_palette(race):
+    if not ctypes.util.find_library("imagequant"):
+        pytest.skip("needs Debian's libimagequant0")
+    picture = np.asarray(Image.open(get_sample_data("grace_hopper.jpg", False)))[:512]
+    pixels = picture.reshape(-1, 3)
+    vq = race.ours(lambda: FloatVQ(256).fit(pixels))
+    palette, indices = race.against("libimagequant", lambda: peers.imagequant(picture))
+    ours = np.square(pixels - vq.cluster_centers_.round()[vq.labels_]).mean()
+    theirs = np.square(pixels - palette[indices].astype(float)).mean()
+    race.note({"error over libimagequant's": ours / theirs})
+    assert ours < theirs
+
+
+def test_1000_single_real_rows(race, reals):
+    rows, size = reals
+    book, index = FloatCodebook(rows[-size:]), faiss.IndexFlatL2(rows.shape[1])
+    index.add(book.vectors)
+    singles = rows[:1000, None]
+    ours = race.ours(lambda: [book.encode(row)[0] for row in singles])
+    theirs = race.against("faiss", lambda: [index.search(row, 1)[1][0, 0] for row in singles])
+    assert np.mean(np.equal(ours, theirs)) > 0.99
 
 
 def faiss_kmeans(rows, size, **settings):

@@ -34,7 +34,8 @@ def test_the_library_needs_only_numpy():
     loaded = run("""
         import sys
         from softvq import *
-        softvq.BinaryVQ(2, progress=True).fit(np.eye(4)), softvq.privacy.anonymize([[1], [3], [8]], 2)
+        softvq.BinaryVQ(2, progress=True).fit(np.eye(4))
+        softvq.privacy.anonymize([[1], [3], [8]], 2)
         print(*{name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names)
     """)
     extras = "dask faiss matplotlib ml_dtypes pandas PIL polars pyarrow scipy sklearn tqdm xarray"

@@ -99,7 +99,7 @@ class Source(ABC):
         return min(candidates, key=lambda c: self.gather(Block.error, Centroids(c, rounded=True)))
 
     def sparse(self) -> "TrainingSet | None":
-        """All rows as `SparseReals`, if they are real and come from a sparse matrix."""
+        """The rows that have weight as `SparseReals`, if they come from a sparse real matrix."""
         return None
 
     def for_drawing(self) -> "Source":

@@ -20,9 +20,9 @@ def is_read_by_entries(input_format: InputFormat, matrix: Matrix) -> bool:
 
 
 def read_entries(
-    input_format: InputFormat, matrix: Matrix, pool: ThreadPool
+    input_format: InputFormat, matrix: Matrix, pool: ThreadPool, chosen: np.ndarray | None = None
 ) -> tuple[SparseReals, np.ndarray]:
-    """The encoding and the rows of such a matrix, once its values have been checked."""
+    """The encoding and the rows of such a matrix, or the `chosen` ones, once all are checked."""
     csr, dense = matrix.data, input_format.encoding
     assert isinstance(dense, Reals)
     largest = np.abs(csr.data, dtype=float).max(initial=0)
@@ -33,4 +33,4 @@ def read_entries(
             [*np.flatnonzero(sizes == 0)[:1], *np.flatnonzero(~(sizes <= MAX_VALUE))]
         ):
             input_format.rows(matrix, row, row + 1, pool)
-    return SparseReals.of(dense, csr)
+    return SparseReals.of(dense, csr if chosen is None else csr[chosen])

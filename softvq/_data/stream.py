@@ -59,8 +59,10 @@ class Stream(Source):
     def sparse(self) -> TrainingSet | None:
         if not is_read_by_entries(self.input_format, self.matrix):
             return None
-        encoding, rows = read_entries(self.input_format, self.matrix, self.pool)
-        weights = self.weights.run(0, self.n_rows) if self.weights else None
+        weights, present = self.weights.run(0, self.n_rows) if self.weights else None, None
+        if weights is not None and not weights.all():
+            weights = weights[present := np.flatnonzero(weights)]
+        encoding, rows = read_entries(self.input_format, self.matrix, self.pool, present)
         return TrainingSet(self.metric.over(encoding), rows, weights, self.pool)
 
     def sample(self, size: int, rng: "np.random.Generator") -> TrainingSet:

@@ -60,10 +60,14 @@ class FitCall:
             codevectors, cells, partition = self._designed(
                 entries, replace(config, start=start, monitor=monitor)
             )
+        if partition:
+            has_all = len(entries.inverse) == self.matrix.n_rows  # Or else all are encoded anew.
+            labels = entries.input_labels(partition) if has_all else None
+            partition = replace(partition, labels=labels)
         return Outcome(
             encoding.restored(codevectors),
             replace(cells, centroids=encoding.restored(cells.centroids)),
-            partition and replace(partition, labels=entries.input_labels(partition)),
+            partition,
         )
 
     def _designed(self, source: Source, config: FitConfig) -> Outcome:

@@ -22,22 +22,26 @@ from softvq._methods.relocate import Relocation
 from softvq._methods.rounding import check_loss
 
 MAX_SWEEPS = 100  # in one descent
+MAX_GAIN_RATIO = 0.95  # Each sweep is expected to gain no more than this share of the last one's.
+# A relocation is tried if it promises the first share of the error, and followed by another if it
+# has gained the second.
+MIN_PROFIT, MIN_ROUND_GAIN = 0.0005, 0.004
 SAME_ERROR = 1e-4  # Two starts that end within this share of each other have found the same cells.
 
 
 @dataclass(frozen=True)
 class Sweeps:
-    """A *descent* sweeps until a sweep gains under a share of the error, its tolerance."""
+    """A *descent* sweeps until the gain that seems left is a share of the error, its tolerance."""
 
     starts: int = 1  # The best goes on. If two of them agree, only the last descent follows.
     seed_trials: int = 3
-    rough_tolerance: float = 0.004  # of the descents from a start and after a relocation
+    rough_tolerance: float = 0.008  # of the descents from a start and after a relocation
     relocations: tuple[Relocation, ...] = ()  # Each goes on for as long as it pays.
     # In these sweeps a row may move at a loss, with a heat that falls to 0 from `heat` times the
     # rows' mean margin; see `Sweeper`.
     hot_sweeps: int = 0
     heat: float = 1
-    tolerance: float = 0.0005  # of the last descent
+    tolerance: float = 0.0012  # of the last descent
 
 
 def design(data: TrainingSet, sweeps: Sweeps, config: FitConfig) -> np.ndarray:
@@ -76,6 +80,7 @@ class _LocalSearch:
     def __init__(self, data: TrainingSet, config: FitConfig, sweeps: Sweeps) -> None:
         self.sweeper = Sweeper(_running_cells(data, config.size), config.seed())
         self._data, self._monitor, self._sweeps = data, config.monitor, sweeps
+        self._gain_left = math.inf
 
     def centroids(self) -> np.ndarray:
         """From the true rows, since the running means are only as exact as float32."""
@@ -84,7 +89,7 @@ class _LocalSearch:
     def descend(self, tolerance: float | None = None, most: int = MAX_SWEEPS) -> None:
         tolerance = self._sweeps.rough_tolerance if tolerance is None else tolerance
         for _ in range(self._monitor.allowed(most)):
-            if self.sweeper.gain <= tolerance * self.sweeper.error < math.inf:
+            if self._gain_left <= tolerance * self.sweeper.error < math.inf:
                 break
             self._sweep(remaining=1)
 
@@ -117,11 +122,11 @@ class _LocalSearch:
             cells, (weights, errors, gaps) = Cells(labels, len(means), data.pool), sweeper.totals()
             near, turn = sweeper.neighbours(relocation.neighbours), self._monitor.n_iter
             moves = relocation.apply(data, cells, weights, means, errors, gaps, near, 0, turn)
-            if moves.profit <= self._sweeps.tolerance * error:
+            if moves.profit <= MIN_PROFIT * error:
                 return
             sweeper.assign(means)
             self.descend()
-            if self._error() > (1 - self._sweeps.rough_tolerance) * error:
+            if self._error() > (1 - MIN_ROUND_GAIN) * error:
                 if self._error() > error:
                     self._go_back(labels)
                 return
@@ -142,7 +147,12 @@ class _LocalSearch:
             self._go_back(labels)
 
     def _sweep(self, remaining: int, heat: float = 0) -> None:
+        before = self.sweeper.gain
         self.sweeper.sweep(heat)
+        # Gains fall about geometrically, and slowly where the rows spread in few directions.
+        gain = self.sweeper.gain
+        ratio = min(gain / before, MAX_GAIN_RATIO) if 0 < before < math.inf else 0
+        self._gain_left = gain / (1 - ratio)
         self._monitor.iterated(self.sweeper.cells.means, remaining)
 
     def _error(self) -> float:

@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from softvq import FloatCodebook
 from softvq._core.rows.reals import RealRows
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._core.search.byte_filter import ByteFilter

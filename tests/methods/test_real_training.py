@@ -130,7 +130,7 @@ def test_sparse_rows_are_not_made_dense(rng, method):
 
 def test_sparse_rows_count_by_their_content_alone(rng):
     X = documents(rng, 600, 3000)
-    weights = rng.integers(1, 4, 600)
+    weights = rng.integers(0, 4, 600)
     expected = FloatVQ(20).fit(X, sample_weight=weights)
     copies = rng.permutation(np.arange(600).repeat(weights))
     found = FloatVQ(20).fit(X[copies])

@@ -51,9 +51,8 @@ HELD_SCALARS = 2**24
 # only if that is MIN_SAMPLE_REDUCTION times fewer than all, since passes over all must follow.
 SAMPLE_CELL_ROWS, MIN_SAMPLE_ROWS, MIN_SAMPLE_CELL_ROWS, MIN_SAMPLE_REDUCTION = 160, 2048, 16, 3
 MAX_FINAL_PASSES, FINAL_TOLERANCE = 12, 0.005
-MAX_LOW_EFFORT_REFINED_SIZE = (
-    256  # With more cells, one such pass would outlast a low effort's fit.
-)
+# With more cells than this, one pass over all rows would outlast a fit at a low effort.
+MAX_LOW_EFFORT_REFINED_SIZE = 256
 
 # Rows of so many components are *long*. Real ones are then rounded to bytes for the passes.
 MIN_LONG_COMPONENTS = 24
@@ -225,10 +224,7 @@ def _sweeps(data: TrainingSet, size: int, effort: float) -> Sweeps:
     elif encoding.dim <= MAX_HOPEFUL_COMPONENTS:
         relocations.append(replace(relocations[0], hopeful_until=1))
     sweeps = Sweeps(starts, relocations=tuple(relocations), hot_sweeps=int(effort * hot))
-    sweeps = replace(
-        sweeps,
-        tolerance=sweeps.tolerance * min(1, encoding.dim / MIN_LONG_COMPONENTS) ** 0.5 / effort,
-    )
+    sweeps = replace(sweeps, tolerance=sweeps.tolerance / effort)
     return replace(sweeps, seed_trials=1) if isinstance(encoding, SparseReals) else sweeps
 
 
