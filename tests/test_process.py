@@ -101,7 +101,7 @@ def test_ctrl_c_stops_every_method_and_keeps_the_earlier_fit():
         for name, (vq, X) in long_fits().items():
             earlier = vq.fit(X[:50]).cluster_centers_
             interrupt(lambda: vq.fit(X), 0.1)
-            print(vq.cluster_centers_ is earlier)
+            print(np.array_equal(vq.cluster_centers_, earlier))
     """)
     assert stopped == ["True"] * 12
 

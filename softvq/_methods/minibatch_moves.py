@@ -26,6 +26,8 @@ MIN_CANDIDATE_ROWS = 32  # Candidates are trained on at least this many rows.
 MIN_ROUND_GAIN, MAX_ROUNDS = 0.01, 32
 BATCH_MERGE_PARTNERS = 6  # So many neighbours of a cell are tried as its partner in a merge.
 MIN_GAIN_OVER_COST = 1.2  # A move must do more than pay, since it sends earlier rows elsewhere.
+# A cell whose best partner is taken waits for the next round, if another costs so many times more.
+MAX_COST_OVER_CHEAPEST = 3
 PRICED_VALUES_AT_ONCE = 2**16  # Merges are priced in groups that stay in cache.
 
 
@@ -48,8 +50,6 @@ def relocated(
         monitor = Monitor(max_iter=None if vacant else math.ceil(CANDIDATE_PASSES * config.effort))
         trial = replace(config, size=count, monitor=monitor, start=None)
         needy = _worst_served(data, found, count / config.size)
-        if not vacant:  # given a start, the method does not try slower ones of its own
-            trial = replace(trial, start=trial.first_centroids(needy))
         candidates = train(needy, trial)
         # Old cells are priced with the rows that they are about to take.
         loads = understated * state.weights + np.bincount(found.labels, data.counts, size)[:, None]
@@ -129,18 +129,22 @@ def _cheapest_merges(
         costs[span] = data.metric.merge_costs(
             one.centroids, one.weights, other.centroids, other.weights
         )
+    weights, cheapest = state.weights.max(axis=1), np.full(len(state.weights), np.inf)
+    a, b = np.where(weights[a] < weights[b], (a, b), (b, a))
+    np.minimum.at(cheapest, np.r_[a, b], np.r_[costs, costs])
     used: set[int] = set()
     merges: list[int] = []
     order = np.argsort(costs, kind="stable")
-    for pair, low, high in zip(order.tolist(), a[order].tolist(), b[order].tolist(), strict=True):
+    order = order[(costs <= MAX_COST_OVER_CHEAPEST * cheapest[a])[order]]
+    for pair, light, heavy in zip(
+        order.tolist(), a[order].tolist(), b[order].tolist(), strict=True
+    ):
         if len(merges) == most:
             break
-        if low not in used and high not in used:
-            used |= {low, high}
+        if light not in used and heavy not in used:
+            used |= {light, heavy}
             merges.append(pair)
-    a, b, weights = a[merges], b[merges], state.weights.max(axis=1)
-    a_is_lighter = weights[a] < weights[b]
-    return np.where(a_is_lighter, a, b), np.where(a_is_lighter, b, a), costs[merges]
+    return a[merges], b[merges], costs[merges]
 
 
 def _neighbouring_pairs(centroids: np.ndarray, data: Block) -> tuple[np.ndarray, np.ndarray]:

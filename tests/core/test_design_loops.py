@@ -216,7 +216,7 @@ def test_targets_lie_ahead_of_the_means(rng, dim, n, momentum):
     cells, words = Cells(labels, 6, pool), binarise(rows * 1.0, pool)
 
     real = annealed_lloyd.RealTargets(before.astype(float))
-    weights, errors = real.update(RealRows(rows * 1.0, dim), cells, momentum, True, pool)
+    weights, errors, _ = real.update(RealRows(rows * 1.0, dim), cells, momentum, True, pool)
     np.testing.assert_array_equal(weights, counts)
     np.testing.assert_allclose(errors, np.bincount(labels, ((rows - means[labels]) ** 2).sum(1), 6))
     np.testing.assert_allclose(real.values, means + momentum * (means - before), atol=1e-12)

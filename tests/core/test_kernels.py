@@ -129,7 +129,7 @@ def test_listed_search_with_shares(isa, tables, rng, dim, n, size, density, n_th
     assert_best(several, scores / 7, min(size, 6))
     np.testing.assert_allclose(own, scores[np.arange(n), cell][cells.order] / 7)
     listed = np.take_along_axis(scores, lists[cell], 1)
-    listed[:, 0] += (7 * handicaps).astype(int)[cell]
+    listed[:, 0] += np.ceil(7 * handicaps).astype(int)[cell]
     np.testing.assert_array_equal(labels[:, 0], lists[cell, listed.argmin(1)][cells.order])
 
 

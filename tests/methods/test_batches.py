@@ -85,9 +85,10 @@ def test_a_late_cluster_gets_a_codevector_and_the_others_keep_their_numbers(kind
 
 
 @each_kind
-def test_rows_sorted_by_cluster(kind):
+@pytest.mark.parametrize("seed", range(5))
+def test_rows_sorted_by_cluster(kind, seed):
     X = clustered(kind, np.arange(4000) // 100)
-    assert excess(learn(KINDS[kind](40), np.split(X, 10)), kind, X) < 0.005
+    assert excess(learn(KINDS[kind](40, random_state=seed), np.split(X, 10)), kind, X) < 0.002
 
 
 @each_kind

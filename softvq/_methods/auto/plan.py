@@ -77,7 +77,7 @@ FAINT_HOT_SWEEPS, MAX_HOT_WORK = 20, 6e8
 
 # The passes at an effort of 1. Cells in few dimensions have few neighbours, and settle slowly.
 PASSES = Passes(
-    17,
+    16,
     Tuning(
         momentum=0.9,
         handicap=(2.8, 1),
@@ -85,14 +85,14 @@ PASSES = Passes(
         relocation=Relocation(every=2, until=0.9, sample=48, axis_rounds=2, neighbours=5),
     ),
     stage_length=9,
-    early_cell_rows=96,
+    early_cell_rows=88,
 )
-REAL_PASSES, LONG_REAL_LISTED = 22, 96
+REAL_PASSES, LONG_REAL_LISTED = 19, 96
 # Long rows in fewer cells than this get fewer passes, down to a third for 2 cells.
 MIN_SIZE_FOR_ALL_PASSES = 256
 SETTLED = 3e-4  # See `Tuning`. It is less where a pass compares a row with only some cells.
 # See `Rounds`. A round of a smaller codebook than DEAR_ROUND_SIZE costs less, and need gain less.
-FIRST_ROUND_GAIN, NEXT_ROUND_GAIN, DEAR_ROUND_SIZE, MIN_ROUND_COST = 0.02, 0.005, 512, 0.2
+FIRST_ROUND_GAIN, NEXT_ROUND_GAIN, DEAR_ROUND_SIZE, MIN_ROUND_COST = 0.04, 0.005, 512, 0.2
 # So many rounds may be repeated; with the index, REPEATED_ROWS / rows if that is within the bounds.
 REPEATS_RANGE, REPEATED_ROWS = (5, 24), 2**23
 # A small table with gaps has deep local optima. It gets so many bits over its own more starts.
@@ -224,7 +224,9 @@ def _sweeps(data: TrainingSet, size: int, effort: float) -> Sweeps:
     elif encoding.dim <= MAX_HOPEFUL_COMPONENTS:
         relocations.append(replace(relocations[0], hopeful_until=1))
     sweeps = Sweeps(starts, relocations=tuple(relocations), hot_sweeps=int(effort * hot))
-    sweeps = replace(sweeps, tolerance=sweeps.tolerance / effort)
+    # In few dimensions a descent crosses plateaus, on which it must not stop.
+    patience = effort * math.sqrt(max(1, MIN_LONG_COMPONENTS / encoding.dim))
+    sweeps = replace(sweeps, tolerance=sweeps.tolerance / patience)
     return replace(sweeps, seed_trials=1) if isinstance(encoding, SparseReals) else sweeps
 
 
@@ -252,7 +254,7 @@ def _passes(data: TrainingSet, config: FitConfig, effort: float) -> Passes:
     if _is_indexed(size, effort) and is_long:
         # Lists lose more rows and neighbours are dear to find, while a search of all is cheap.
         most = effort * np.clip(REPEATED_ROWS / data.n_rows, *REPEATS_RANGE)
-        rounds = Rounds(FIRST_ROUND_GAIN / 2, NEXT_ROUND_GAIN, int(most))
+        rounds = Rounds(FIRST_ROUND_GAIN / 4, NEXT_ROUND_GAIN, int(most))
         tuning = replace(tuning, momentum=0.75, listed=32, rounds=rounds)
         relocation = replace(relocation, every=3)
         passes = replace(passes, count=21, stage_length=3, stages_until=0.9)

@@ -22,7 +22,13 @@ from softvq._methods import (
     set_medians,
     split,
 )
-from softvq._methods.auto.plan import Plan, choose_plan, is_worth_rounding, sample_size
+from softvq._methods.auto.plan import (
+    Plan,
+    choose_plan,
+    is_worth_rounding,
+    max_held_rows,
+    sample_size,
+)
 from softvq._methods.config import FitConfig, Monitor, Rounding
 
 # A row is far if it has this many times the sample's mean error. If such rows hold this share of
@@ -46,6 +52,9 @@ def design(source: Source, config: FitConfig) -> np.ndarray:
 def _on_samples(source: Source, config: FitConfig) -> np.ndarray:
     """Train on an even sample and, if far rows matter, again on one drawn by importance."""
     rows, monitor = source.for_drawing(), config.monitor
+    if sample_size(rows, rows.metric, config) < rows.n_rows <= max_held_rows(rows.metric, config):
+        # Rows that are held are drawn by their content, whatever their order and their source.
+        rows = rows.sample(rows.n_rows, config.rng)
     size = sample_size(rows, rows.metric, config)
     if is_worth_rounding(rows, config):
         data, plan, centroids = _on_bytes(rows, config)
