@@ -26,8 +26,8 @@ MIN_CANDIDATE_ROWS = 32  # Candidates are trained on at least this many rows.
 MIN_ROUND_GAIN, MAX_ROUNDS = 0.01, 32
 BATCH_MERGE_PARTNERS = 6  # So many neighbours of a cell are tried as its partner in a merge.
 MIN_GAIN_OVER_COST = 1.2  # A move must do more than pay, since it sends earlier rows elsewhere.
-# A cell whose best partner is taken waits for the next round, if another costs so many times more.
-MAX_COST_OVER_CHEAPEST = 3
+# A merge is not offered if it costs so many times more than one that must wait for the next round.
+MAX_COST_OVER_WAITING = 10
 PRICED_VALUES_AT_ONCE = 2**16  # Merges are priced in groups that stay in cache.
 
 
@@ -129,21 +129,27 @@ def _cheapest_merges(
         costs[span] = data.metric.merge_costs(
             one.centroids, one.weights, other.centroids, other.weights
         )
-    weights, cheapest = state.weights.max(axis=1), np.full(len(state.weights), np.inf)
+    weights = state.weights.max(axis=1)
     a, b = np.where(weights[a] < weights[b], (a, b), (b, a))
-    np.minimum.at(cheapest, np.r_[a, b], np.r_[costs, costs])
-    used: set[int] = set()
+    freed: set[int] = set()
+    grown: set[int] = set()
+    waiting: dict[int, float] = {}  # The cells that would merge with a grown one, cheapest first.
     merges: list[int] = []
     order = np.argsort(costs, kind="stable")
-    order = order[(costs <= MAX_COST_OVER_CHEAPEST * cheapest[a])[order]]
-    for pair, light, heavy in zip(
-        order.tolist(), a[order].tolist(), b[order].tolist(), strict=True
-    ):
-        if len(merges) == most:
+    for pair, light, heavy in np.column_stack([order, a[order], b[order]]).tolist():
+        least = next(iter(waiting.values()), math.inf)
+        if len(merges) == most or costs[pair] > MAX_COST_OVER_WAITING * least:
             break
-        if light not in used and heavy not in used:
-            used |= {light, heavy}
+        if light in freed or heavy in freed:
+            continue
+        if light in grown or heavy in grown:
+            waiting.setdefault(heavy if light in grown else light, costs[pair])
+        else:
+            freed.add(light)
+            grown.add(heavy)
             merges.append(pair)
+            waiting.pop(light, None)
+            waiting.pop(heavy, None)
     return a[merges], b[merges], costs[merges]
 
 
