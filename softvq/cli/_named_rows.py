@@ -24,7 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     _options.add_id(parser)
     _options.add_skip_empty(parser)
     _options.add_work(parser, seeded=False)
-    _options.add_vectors(parser)
+    _options.add_vectors(parser, gaps_and_pictures=False)
     _options.add_columns(parser, choice=True)
     _options.add_source(parser)
     parser.set_defaults(centroids=None)

@@ -152,7 +152,7 @@ def settle_gaps(
     args.gap_advice = otherwise
 
 
-def add_vectors(parser: argparse.ArgumentParser) -> None:
+def add_vectors(parser: argparse.ArgumentParser, gaps_and_pictures: bool = True) -> None:
     parser.set_defaults(said_numbers=False, needs_bits="--as bits")
     add = parser.add_argument_group("vectors").add_argument
     add("--packed", action="store_true", help="each row is packed bytes or words")
@@ -160,9 +160,12 @@ def add_vectors(parser: argparse.ArgumentParser) -> None:
     add("--bitorder", choices=("big", "little"), help="within a packed byte (default: big)")
     add("--dtype", choices=_DTYPES, metavar="T",
         help=f"of the numbers in a column of bytes or hex: {', '.join(_DTYPES)}")  # fmt: skip
+    add("--transpose", action="store_true", help="each column is a vector, not each row")
+    if not gaps_and_pictures:
+        parser.set_defaults(missing=None, block=None, btc=False)
+        return
     add("--missing", choices=("error", "ignore"),
         help="ignore: skip gaps in bits, and fill gaps in numbers with the mean")  # fmt: skip
-    add("--transpose", action="store_true", help="each column is a vector, not each row")
     add("--block", type=size, metavar="WxH", help="of a picture (default: 4x4)")
     add("--btc", action="store_true", help="quantize a grey picture's bit planes, not its pixels")
 

@@ -4,17 +4,17 @@ The rows go to a temporary file, converted, as each file or batch is read. A fit
 and pass over all of them, so the order of the files does not matter to the result.
 """
 
-import itertools
+import math
 import warnings
 from argparse import Namespace
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from softvq._data.arrow import UNNAMED_INDEX
 from softvq._methods.catalogue import methods_for
 from softvq._metrics.catalogue import REAL_METRICS
 from softvq._utils.identifiers import names_identifier
@@ -27,12 +27,6 @@ from softvq.cli.formats.input_file import InputFile
 _MAX_SPAN_VALUES = 2**22  # So many are converted in one step.
 
 
-class _Part(NamedTuple):
-    data: Dataset
-    names: list[str]
-    n_read: int  # rows, the empty ones included
-
-
 def read_training_data(
     files: Sequence[InputFile], args: Namespace, folder: Path | None = None, named: bool = False
 ) -> tuple[Dataset, list[str]]:
@@ -40,14 +34,31 @@ def read_training_data(
 
     `folder` is where the temporary file goes.
     """
-    parts = _usable_parts(files, args, named)
-    head = list(itertools.islice(parts, 2))
-    if not head:
+    if named and args.id and not args.transpose:
+        args = Namespace(**vars(args) | {"keep": [*args.keep, args.id]})
+    data, names, name_column, n_empty = None, [], None, 0
+    place = {file.path: at for at, file in enumerate(files)}
+    with progress("reading") as advance:
+        for at, part in enumerate(read_parts(files, args)):
+            if named and at == 0:
+                name_column = args.id or _best_identifier(part)
+            part_names = _row_names(part, name_column, len(files) > 1) if named else []
+            if args.metric == "cosine" and not part.packing:
+                part.check_directions()
+            empty = _remove_empty_rows(part, args.skip_empty)
+            names += [name for row, name in enumerate(part_names) if row not in empty]
+            n_empty += len(empty)
+            if data is None and len(part.rows):
+                data = part
+            elif data is not None:
+                _append(data, part, folder)
+                data.notes |= {"files": len(files), "picture": None}
+                if advance:
+                    advance(place[part.path], len(files))
+    if data is None:
         raise ValueError("the files have no records")
-    whole = head[0] if len(head) == 1 else _spool(itertools.chain(head, parts), files, folder)
-    data, names, n_read = whole
-    if n_read > len(data.rows):
-        data.notes |= {"n_rows": n_read, "empty_rows": n_read - len(data.rows)}
+    if n_empty:
+        data.notes |= {"n_rows": len(data.rows) + n_empty, "empty_rows": n_empty}
     if data.bits and args.metric in REAL_METRICS:
         if data.packing or data.picture is not None:
             raise ValueError(
@@ -84,7 +95,7 @@ def fill_gaps(data: Dataset, means: Any) -> None:
 
 
 def _spans(rows: NDArray[Any]) -> list[slice]:
-    step = _MAX_SPAN_VALUES // rows[0].size + 1
+    step = _MAX_SPAN_VALUES // math.prod(rows.shape[1:]) + 1
     return [slice(at, at + step) for at in range(0, len(rows), step)]
 
 
@@ -94,77 +105,53 @@ def _column_means(rows: NDArray[Any]) -> NDArray[np.float64]:
     return np.asarray(sums / np.maximum(counts, 1))
 
 
-def _usable_parts(files: Sequence[InputFile], args: Namespace, named: bool) -> Iterator[_Part]:
-    """The parts without their empty rows, which teach nothing."""
-    namer = None
-    if named and args.id and not args.transpose:
-        args = Namespace(**vars(args) | {"keep": [*args.keep, args.id]})
-    for data in read_parts(files, args):
-        namer = namer or (_Namer(data, args, len(files) > 1) if named else None)
-        names, n_read = namer.names(data) if namer else [], len(data.rows)
-        if args.metric == "cosine" and not data.packing:
-            data.check_directions()
-        if len(empty := data.empty_rows()):
-            problem = data.describe(empty, "all gaps")
-            if not args.skip_empty:
-                raise ValueError(f"{problem}; add --skip-empty to leave such rows out")
-            warnings.warn(f"{problem}; such rows were left out", stacklevel=1)
-            data.rows = np.delete(data.rows, empty, axis=0)
-            names = names and np.delete(np.array(names, object), empty).tolist()
-        if len(data.rows):
-            yield _Part(data, names, n_read)
+def _remove_empty_rows(data: Dataset, allowed: bool) -> set[int]:
+    """Take out the rows of only gaps, which teach nothing, and say which they were."""
+    if len(empty := data.empty_rows()):
+        problem = data.describe(empty, "all gaps")
+        if not allowed:
+            raise ValueError(f"{problem}; add --skip-empty to leave such rows out")
+        warnings.warn(f"{problem}; such rows were left out", stacklevel=1)
+        data.rows = np.delete(data.rows, empty, axis=0)
+    return set(empty.tolist())
 
 
-def _spool(parts: Iterable[_Part], files: Sequence[InputFile], folder: Path | None) -> _Part:
-    """The first part, with the rows of all in place of its own."""
-    whole, all_names, all_read = None, [], 0
-    place = {file.path: at for at, file in enumerate(files)}
-    with progress("reading") as advance:
-        for part, names, n_read in parts:
-            whole = whole or replace(part, rows=Spool(folder, part.rows), beside={}, picture=None)
-            if part.packing.get("bitorder") != whole.packing.get("bitorder") or (
-                part.packing and part.rows.dtype != whole.rows.dtype
-            ):
-                raise ValueError(f"{part.path}: its bits are not packed as those of {whole.path}")
-            for span in _spans(part.rows):
-                whole.rows.append(part.rows[span].reshape(-1, *whole.rows.shape[1:]))
-            all_names += names
-            all_read += n_read
-            if advance:
-                advance(place[part.path], len(files))
-    assert whole is not None
-    whole.rows.columns = None if whole.packing else whole.names
-    whole.notes = whole.notes | {"files": len(files), "picture": None}
-    return _Part(whole, all_names, all_read)
+def _append(data: Dataset, part: Dataset, folder: Path | None) -> None:
+    """Add the part's rows to the data's, which move to a temporary file in `folder` first."""
+    if part.packing.get("bitorder") != data.packing.get("bitorder") or (
+        part.packing and part.rows.dtype != data.rows.dtype
+    ):
+        raise ValueError(f"{part.path}: its bits are not packed as those of {data.path}")
+    pending = [part.rows]
+    if not isinstance(data.rows, Spool):
+        pending.insert(0, data.rows)
+        data.rows, data.beside, data.picture = Spool(folder, data.rows), {}, None
+        data.rows.columns = None if data.packing else data.names
+    for rows in pending:
+        for span in _spans(rows):
+            data.rows.append(rows[span].reshape(-1, *data.rows.shape[1:]))
 
 
-class _Namer:
-    """Names rows by the column of --id, or else by the best one there is, or else by number."""
-
-    def __init__(self, first: Dataset, args: Namespace, several: bool) -> None:
-        self._several = several
-        by_name = {name.lower(): name for name in first.beside}
-        if args.id and args.id.lower() not in by_name:
-            others = ", ".join(first.beside) or "there is none"
-            raise ValueError(f"--id must name a column that is not data: {others}")
-        self._column = by_name[args.id.lower()] if args.id else _best_identifier(first)
-
-    def names(self, data: Dataset) -> list[str]:
-        if self._column:
-            by_name = {name.lower(): cells for name, cells in data.beside.items()}
-            if self._column.lower() not in by_name:
-                raise ValueError(
-                    f"{data.path} lacks the column {self._column!r} that names the rows"
-                )
-            return _texts(by_name[self._column.lower()])
-        prefix = f"{data.path}:" if self._several else ""
+def _row_names(data: Dataset, column: str | None, with_path: bool) -> list[str]:
+    """The cells of this column or, without one, the numbers of the rows in their file."""
+    if not column:
+        prefix = f"{data.path}:" if with_path else ""
         return [f"{prefix}{data.first_row + row + 1}" for row in range(len(data.rows))]
+    by_name = {name.lower(): cells for name, cells in data.beside.items()}
+    if column.lower() not in by_name:
+        raise ValueError(
+            f"{data.path} has no column {column!r} to name its rows; --id must name a column that "
+            f"is not data: {', '.join(data.beside) or 'there is none'}"
+        )
+    return _texts(by_name[column.lower()])
 
 
 def _best_identifier(data: Dataset) -> str | None:
-    """Of the columns in which most cells differ: one named like an identifier, or the first."""
+    """The column with the most distinct cells, if most differ. pandas' row numbers come last."""
     distinct = {name: len(set(_texts(data.beside[name]))) for name in data.identifiers}
     usable = [name for name in distinct if 2 * distinct[name] > len(data.rows)]
+    if UNNAMED_INDEX in usable and str(data.beside[UNNAMED_INDEX].type) == "int64":
+        distinct[UNNAMED_INDEX] = 0
     return max(usable, key=lambda name: (distinct[name], names_identifier(name)), default=None)
 
 

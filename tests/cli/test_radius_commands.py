@@ -87,6 +87,21 @@ def test_a_wrong_radius_is_refused_before_any_reading(sh, radius):
 @pytest.mark.parametrize("command", ["group --radius 1", "pick -n 1"])
 def test_gaps_and_pictures_are_refused(sh, command):
     Path("t.csv").write_text("a,b,c\n0,1,1\n1,?,0\n1,0,0\n")
-    assert "remove its row" in sh.fails(f"{command} t.csv --missing ignore -o out.csv")
+    assert "remove its row" in sh.fails(f"{command} t.csv -o out.csv")
     Image.new("L", (8, 8)).save("photo.png")
     assert "not pictures" in sh.fails(f"{command} photo.png -o out.csv")
+
+
+@pytest.mark.parametrize("command", ["group", "pick"])
+def test_help_offers_nothing_for_gaps_and_pictures(sh, capsys, command):
+    with pytest.raises(SystemExit):
+        sh.text(f"{command} --help")
+    assert {"--missing", "--block", "--btc"}.isdisjoint(capsys.readouterr().out.split())
+
+
+def test_the_row_numbers_of_a_filtered_frame_name_rows_only_if_nothing_else_does(sh, rng):
+    table = pd.DataFrame({"path": [*"abcdd"], "v": list(rng.normal(size=(5, 4)))}).drop(index=1)
+    for saved, first in ((table, "a"), (table[["v"]], 0), (table.set_axis([*"wxyz"]), "w")):
+        saved.to_parquet("t.parquet")
+        sh("pick t.parquet -n 1 -o picks.csv")
+        assert pd.read_csv("picks.csv")["name"][0] == first

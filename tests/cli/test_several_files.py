@@ -47,6 +47,16 @@ def test_files_sorted_by_cluster_give_the_codebook_of_one_fit(sh, reals):
     assert "overwrite the input" in sh.fails("encode book.npz set -o set/day=0/part.parquet")
 
 
+@pytest.mark.parametrize("folder", ["lake", "lake/table", "lake/table/day=1"])
+def test_the_superseded_files_of_a_delta_table_are_not_read(sh, reals, folder):
+    for name in ("_delta_log", "day=1"):
+        Path("lake/table", name).mkdir(parents=True)
+    for name in ("lake/table/day=1/old.parquet", "lake/table/day=1/new.parquet", "now.parquet"):
+        frame(reals).to_parquet(name)
+    assert "table is a Delta table" in sh.fails(f"train {folder} -m 6 -o book.npz")
+    assert sh("train now.parquet -m 6 -o book.npz")["n_rows"] == len(reals)
+
+
 def test_a_large_file_is_read_in_batches(sh, rng):
     rows = rng.integers(2, size=(9000, 1024)).astype(bool)
     pd.DataFrame({"v": list(rows)}, pd.RangeIndex(5, 18005, 2, name="n")).to_parquet("v.parquet")

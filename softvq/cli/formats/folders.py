@@ -14,6 +14,12 @@ def files_in(folder: Path) -> list[tuple[Path, dict[str, str | None]]]:
     """
     pa, datasets = require("pyarrow", "cli"), require("pyarrow.dataset", "cli")
     root, found = folder.resolve(), []
+    for log in (*(above / "_delta_log" for above in root.parents), *root.rglob("_delta_log")):
+        if log.is_dir():
+            raise ValueError(
+                f"{log.parent} is a Delta table, whose files also hold rows that were replaced or "
+                "deleted; export its current rows to Parquet elsewhere, and name that file"
+            )
     for path in folder.rglob("[!._]*"):
         if path.is_symlink() and not path.exists():  # Arrow would pass over it too.
             raise ValueError(f"{path} links to a file that is missing; restore or remove it")
