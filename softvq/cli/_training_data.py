@@ -117,19 +117,19 @@ def _remove_empty_rows(data: Dataset, allowed: bool) -> set[int]:
 
 
 def _append(data: Dataset, part: Dataset, folder: Path | None) -> None:
-    """Add the part's rows to the data's, which move to a temporary file in `folder` first."""
+    """Add the part's rows to the data's, in a temporary file whose type holds them all."""
     if part.packing.get("bitorder") != data.packing.get("bitorder") or (
         part.packing and part.rows.dtype != data.rows.dtype
     ):
         raise ValueError(f"{part.path}: its bits are not packed as those of {data.path}")
-    pending = [part.rows]
-    if not isinstance(data.rows, Spool):
+    pending, dtype = [part.rows], np.result_type(data.rows.dtype, part.rows.dtype)
+    if not isinstance(data.rows, Spool) or dtype != data.rows.dtype:
         pending.insert(0, data.rows)
-        data.rows, data.beside, data.picture = Spool(folder, data.rows), {}, None
+        data.rows, data.beside, data.picture = Spool(folder, data.rows.shape[1:], dtype), {}, None
         data.rows.columns = None if data.packing else data.names
     for rows in pending:
         for span in _spans(rows):
-            data.rows.append(rows[span].reshape(-1, *data.rows.shape[1:]))
+            data.rows.append(rows[span])
 
 
 def _row_names(data: Dataset, column: str | None, with_path: bool) -> list[str]:

@@ -129,12 +129,22 @@ def test_packed_files_must_be_packed_alike(sh, bits):
 @given(st.lists(st.tuples(st.integers(1, 5), st.sampled_from("?Bfd")), min_size=1), st.data())
 def test_a_spool_reads_as_the_joined_array(shapes, data):
     parts = [(np.arange(3 * n).reshape(n, 3) / 7 + n).astype(dtype) for n, dtype in shapes]
-    spool, joined = Spool(None, parts[0]), np.concatenate(parts)
+    joined = np.concatenate(parts)
+    spool = Spool(None, (3,), joined.dtype)
     for part in parts:
         spool.append(part)
     start = data.draw(st.integers(0, len(joined)))
     for index in (slice(start, start + data.draw(st.integers(0, 12))), 0, [len(joined) - 1, 0]):
         np.testing.assert_array_equal(spool[index], joined[index], strict=True)
+
+
+def test_a_later_file_may_need_a_wider_type(sh, reals):
+    parts = [reals[:600].astype(np.int16), reals[600:1200].astype(np.int16), reals[1200:]]
+    for at, part in enumerate(parts):
+        np.save(f"{at}.npy", part)
+    sh("train 0.npy 1.npy 2.npy -m 6 -o book.npz")
+    expected = softvq.FloatVQ(6).fit(np.concatenate(parts)).cluster_centers_
+    np.testing.assert_array_equal(softvq.load("book.npz").vectors, expected)
 
 
 def test_the_rows_of_many_files_are_never_held_together(sh, rng, monkeypatch):

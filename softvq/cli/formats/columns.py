@@ -27,10 +27,9 @@ pa = require("pyarrow", "cli")
 pc = require("pyarrow.compute", "cli")
 
 SAMPLE_CELLS = 64  # A column's kind is judged from so many cells, taken from all over it.
+_IDENTIFIER_PROBE_ROWS = 4096
 _MAX_SPELLINGS = 16  # A column with so few different cells is read by reading each of them once.
 _TYPED_GAPS = {spell(gap) for gap in GAPS for spell in (str.lower, str.upper, str.title)}
-# From the quickest to the most thorough.
-_GAP_FINDERS = (None, lambda texts: pc.equal(texts, ""), lambda texts: among(texts, _TYPED_GAPS))
 _OTHER_MARK = {".": ",", ",": "."}
 _is_number = {mark: re.compile(number_pattern(mark)).match for mark in _OTHER_MARK}
 
@@ -66,14 +65,12 @@ class Column:
         """
         if self.is_index or self.values is None:
             return self.is_index
-        marked = self.has_leading_zeros
-        start = self.values[: SAMPLE_CELLS**2]
-        if (
-            not (marked or names_identifier(self.name))
-            and np.unique(start, equal_nan=False).size < start.size
+        marked, start = self.has_leading_zeros, self.values[:_IDENTIFIER_PROBE_ROWS]
+        # The rule sorts the whole column, so the first rows rule out what they can: fractions, and
+        # numbers that repeat, which only a name or leading zeros make an identifier.
+        if not (marked or names_identifier(self.name)) and (
+            (start > np.floor(start)).any() or np.unique(start, equal_nan=False).size < start.size
         ):
-            return False  # Only a name or leading zeros make an identifier of numbers that repeat.
-        if self.is_bits() or not self._holds_only(lambda values: values == np.floor(values)):
             return False
         return is_identifier(self.name, self.values, first=first, alone=alone, marked=marked)
 
@@ -177,8 +174,8 @@ def _numbers(texts: Any, mark: str, file: InputFile) -> NDArray[np.float64] | No
     """The numbers that the texts spell with this decimal mark, or None if any is not one."""
     if not file.zero and not holds_any(texts, _OTHER_MARK[mark]):
         # Nearly all files have plain numbers and gaps, which read several times as fast.
-        for find_gaps in _GAP_FINDERS:
-            if (values := _cast(texts, mark, find_gaps)) is not None:
+        for gaps in ((), _TYPED_GAPS):
+            if (values := _cast(texts, mark, gaps)) is not None:
                 return values
     texts, grouping = plain_texts(texts), GROUPING + _OTHER_MARK[mark]
     zero = among(texts, file.zero)
@@ -190,12 +187,12 @@ def _numbers(texts: Any, mark: str, file: InputFile) -> NDArray[np.float64] | No
     return None if values is None else np.where(zero, 0, values)
 
 
-def _cast(texts: Any, mark: str, find_gaps: Callable[[Any], Any] | None = None) -> Any:
+def _cast(texts: Any, mark: str, gaps: Collection[str] = ()) -> Any:
     """Plain numbers as an array of float64, or None if any text is neither that nor a gap."""
     try:
         # Each cell that fails takes long, so a few are tried first.
         for part in (texts[: 4 * SAMPLE_CELLS], texts):
-            part = pc.if_else(find_gaps(part), None, part) if find_gaps else part
+            part = pc.if_else(among(part, gaps), None, part) if gaps else part
             values = (part if mark == "." else pc.replace_substring(part, ",", ".")).cast("float64")
     except pa.ArrowInvalid:
         return None

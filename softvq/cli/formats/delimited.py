@@ -26,6 +26,7 @@ _MAX_CELL_CHARACTERS = 2**31 - 1  # The csv module takes no higher limit on ever
 _MAX_SCORED_CELLS = 4096  # So many show which of two separators leaves values whole.
 _MAX_GATHERED_CELLS = 2**18  # So many are held as Python's strings at a time.
 _BLOCK_BYTES = 2**23  # Arrow's own blocks are too small for tables with thousands of columns.
+_ALIGNING_SPACES = (b"  ", b"\n ", b" \n", b" \r")  # Arrow would take each for a separator.
 _BRACKETED = re.compile(rf"(?<![^,;|\s])(?:{BRACKETED})(?![^,;|\s])", re.IGNORECASE)
 _PRINTED_VECTOR = re.compile(rf"\w*\(?(?:{BRACKETED})[^\r\n]*(\s*dtype=\w+\))?", re.IGNORECASE)
 _QUOTE_ADVICE = "close or remove the quote, or add --no-quotes if the file puts no cell in quotes"
@@ -42,7 +43,7 @@ class Cells(NamedTuple):
 
 def read_sheet(file: InputFile, expected: Collection[str]) -> Cells:
     rows = list(workbook_rows(file))
-    layout = _layout(rows)
+    layout = Layout(rows[:HEAD_ROWS])
     names, n_above = layout.split(file, expected)
     return Cells(names, *_gather(rows, n_above, layout, file))
 
@@ -51,15 +52,12 @@ def read_text(file: InputFile, expected: Collection[str], bracketed: bool) -> Ce
     """With `bracketed`, numbers in brackets are one cell, even without quotes around them."""
     content = file.content()
     top = first_lines(content)
-    if (
-        bracketed
-        and file.quotes is not False
-        and (quoted := list(map(_quote_brackets, top))) != top
-    ):
+    has_quotes = file.quotes is not False
+    if bracketed and has_quotes and (quoted := list(map(_quote_brackets, top))) != top:
         content, top = "".join(map(_quote_brackets, lines_of(content))).encode(), quoted
-    separator = file.separator or _find_separator(top, file.quotes is not False)
+    separator = file.separator or _find_separator(top, has_quotes)
     head = list(itertools.islice(_rows(content, separator, file), HEAD_ROWS))
-    layout = _layout(head)
+    layout = Layout(head)
 
     def checked(rows: Iterable[Row]) -> Iterator[Row]:
         for row in rows:
@@ -69,10 +67,7 @@ def read_text(file: InputFile, expected: Collection[str], bracketed: bool) -> Ce
 
     list(checked(head))
     names, n_above = layout.split(file, expected)
-    # Arrow would take every space of a run for a separator.
-    is_aligned = separator == " " and any(
-        content.find(s) >= 0 for s in (b"  ", b"\n ", b" \n", b" \r")
-    )
+    is_aligned = separator == " " and any(content.find(spaces) >= 0 for spaces in _ALIGNING_SPACES)
     if is_aligned or not (columns := _parse(content, n_above, separator, layout.width, file)):
         rows = checked(_rows(content, separator, file))
         return Cells(names, *_gather(rows, n_above, layout, file), separator)
@@ -89,12 +84,6 @@ def read_text(file: InputFile, expected: Collection[str], bracketed: bool) -> Ce
         filled = np.delete(np.arange(len(lines)), empty)
         columns, lines = [column.take(filled) for column in columns], lines[filled]
     return Cells(names, columns, lines, separator)
-
-
-def _layout(head: list[Row]) -> Layout:
-    if not head:
-        raise ValueError("the table has no records")
-    return Layout(head[:HEAD_ROWS])
 
 
 def _quote_brackets(line: str) -> str:

@@ -56,6 +56,8 @@ class Layout:
     """
 
     def __init__(self, head: list[Row]) -> None:
+        if not head:
+            raise ValueError("the table has no records")
         self._top = head[: MAX_TITLE_ROWS + 1]
         self._body = [row.cells for row in head[min(len(head) // 2, MAX_TITLE_ROWS) :]]
         self.width = max(statistics.multimode(map(len, self._body)))
