@@ -1,5 +1,6 @@
 """The vectors of a file as the estimators take them, and what further files must match."""
 
+import math
 from argparse import Namespace
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -16,6 +17,8 @@ from softvq._utils.extras import require
 from softvq.cli._recipe import Recipe
 from softvq.cli._report import Figures
 from softvq.cli.formats import TABLES
+
+_MAX_SPAN_VALUES = 2**20  # So many are looked at or converted in one step.
 
 
 @dataclass
@@ -143,6 +146,12 @@ class Template(Dataset):
     def fits(self, rows: NDArray[Any], word_bytes: int = 1) -> bool:
         """Whether its bits, packed into words of this size, would be as wide as these rows."""
         return -(-self.dim // (8 * word_bytes)) == rows.shape[1]
+
+
+def spans(rows: Any) -> list[slice]:
+    """The rows in runs that are small enough to copy."""
+    step = _MAX_SPAN_VALUES // math.prod(rows.shape[1:]) + 1
+    return [slice(at, at + step) for at in range(0, len(rows), step)]
 
 
 def has_bits(book: Any) -> bool:

@@ -42,7 +42,7 @@ def from_table(table: Table, args: Namespace, template: Template | None) -> Data
         if not template and not args.columns:
             _selection.warn_of_labels(roles, data.bits)
 
-    taken, numbers = {*columns, *roles.dropped}, set(roles.data)
+    taken, numbers = {*columns, *_selection.named(table, args.drop)}, set(roles.data)
     others = [column for column in table.columns if column not in taken]
     filled = [column for column in others if not column.is_empty()]
     data.beside = {column.name: column.cells for column in others}

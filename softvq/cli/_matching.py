@@ -13,8 +13,7 @@ from softvq.cli.formats.vectors import kind_of
 def match_data(table: Table, roles: Roles, args: Namespace, template: Template) -> list[Column]:
     """The columns that the template has, in its order."""
     recipe, wanted = template.recipe, template.names or []
-    aside = {*roles.kept, *roles.dropped}
-    offered = [c for c in named(table, args.columns) or table.columns if c not in aside]
+    offered = [c for c in named(table, args.columns) or table.columns if c not in roles.aside]
     by_name = {c.name.lower(): c for c in offered} | {c.name: c for c in offered}
     # Without headers, names such as column2 match only if the tables are equally wide.
     had_header = recipe.header

@@ -29,12 +29,11 @@ _VECTOR_NAME = re.compile("hash|pdq|fp|print|bit|code|vec|emb|desc|sig|^column[0
 
 @dataclass
 class Roles:
-    """What the options, and else the cells, make of each column. Each is in one list."""
+    """What the options, and else the cells, make of the columns."""
 
     data: list[Column]  # Bits and numbers, and all that --use names.
     labels: list[Column]  # Text, identifiers and empty columns that no option names.
-    kept: list[Column]
-    dropped: list[Column]
+    aside: set[Column]  # Those of --keep and --drop.
 
     @property
     def identifiers(self) -> list[Column]:
@@ -51,12 +50,10 @@ def assign_roles(table: Table, args: Namespace) -> Roles:
     kept, dropped, used = (set(named(table, names)) for names in (args.keep, args.drop, args.use))
     if twice := (kept & dropped) | (kept & used) | (dropped & used):
         raise ValueError(f"{listing(twice)} is named in more than one of --keep, --drop and --use")
-    roles = Roles([], [], [], [])
+    roles = Roles([], [], kept | dropped)
     numeric = [column for column in table.columns if column.values is not None]
-    for column in table.columns:
-        if column in kept or column in dropped:
-            (roles.kept if column in kept else roles.dropped).append(column)
-        elif column in used or (column.stray is not None and not column.is_index):
+    for column in (c for c in table.columns if c not in roles.aside):
+        if column in used or (column.stray is not None and not column.is_index):
             roles.data.append(column)
         elif column.values is None or column.is_empty():
             roles.labels.append(column)
@@ -70,8 +67,8 @@ def choose_data(table: Table, roles: Roles, args: Namespace) -> list[Column]:
     """The columns to quantize. Stops where the rule leaves a doubt."""
     used = named(table, args.use)
     if args.columns:
-        aside = {*roles.kept, *roles.dropped}
-        chosen = [c for c in dict.fromkeys(named(table, args.columns) + used) if c not in aside]
+        asked = named(table, args.columns + args.use)
+        chosen = [column for column in asked if column not in roles.aside]
     elif vectors := _vector_columns(table, roles, used, args):
         rivals = [c for c in roles.data if c not in vectors and c not in used]
         _check_vectors(table, vectors, rivals, args.packed)
@@ -103,8 +100,7 @@ def _vector_columns(
             kind not in ("list", "numbers") and names_identifier(column.name)
         )
 
-    offered = {*roles.data, *roles.labels}
-    kinds = ((c, vector_kind_of(c, args)) for c in table.columns if c in offered)
+    kinds = ((c, vector_kind_of(c, args)) for c in table.columns if c not in roles.aside)
     return [c for c, kind in kinds if kind and (c in used or not is_label(c, kind))]
 
 

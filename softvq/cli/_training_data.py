@@ -4,7 +4,6 @@ The rows go to a temporary file, converted, as each file or batch is read. A fit
 and pass over all of them, so the order of the files does not matter to the result.
 """
 
-import math
 import warnings
 from argparse import Namespace
 from collections.abc import Sequence
@@ -18,13 +17,11 @@ from softvq._data.arrow import UNNAMED_INDEX
 from softvq._methods.catalogue import methods_for
 from softvq._metrics.catalogue import REAL_METRICS
 from softvq._utils.identifiers import names_identifier
-from softvq.cli._dataset import Dataset
+from softvq.cli._dataset import Dataset, spans
 from softvq.cli._inputs import read_parts
 from softvq.cli._report import progress
 from softvq.cli._spool import Spool
 from softvq.cli.formats.input_file import InputFile
-
-_MAX_SPAN_VALUES = 2**22  # So many are converted in one step.
 
 
 def read_training_data(
@@ -48,13 +45,15 @@ def read_training_data(
             empty = _remove_empty_rows(part, args.skip_empty)
             names += [name for row, name in enumerate(part_names) if row not in empty]
             n_empty += len(empty)
-            if data is None and len(part.rows):
+            if not len(part.rows):
+                continue
+            if data is None:
                 data = part
-            elif data is not None:
+            else:
                 _append(data, part, folder)
                 data.notes |= {"files": len(files), "picture": None}
-                if advance:
-                    advance(place[part.path], len(files))
+            if advance:
+                advance(place[part.path], len(files))
     if data is None:
         raise ValueError("the files have no records")
     if n_empty:
@@ -84,7 +83,7 @@ def suggest_tanimoto(data: Dataset, args: Namespace, methods: Sequence[str]) -> 
 
 def fill_gaps(data: Dataset, means: Any) -> None:
     """Put its column's mean in each gap of a set of numbers."""
-    gaps = sum(int(np.isnan(data.rows[span]).sum()) for span in _spans(data.rows))
+    gaps = sum(int(np.isnan(data.rows[span]).sum()) for span in spans(data.rows))
     if not gaps:
         return
     data.notes["gaps_filled"] = gaps
@@ -94,14 +93,9 @@ def fill_gaps(data: Dataset, means: Any) -> None:
         data.rows = np.where(np.isnan(data.rows), np.array(means, data.rows.dtype), data.rows)
 
 
-def _spans(rows: NDArray[Any]) -> list[slice]:
-    step = _MAX_SPAN_VALUES // math.prod(rows.shape[1:]) + 1
-    return [slice(at, at + step) for at in range(0, len(rows), step)]
-
-
 def _column_means(rows: NDArray[Any]) -> NDArray[np.float64]:
-    sums = sum(np.nansum(rows[span], axis=0, dtype=np.float64) for span in _spans(rows))
-    counts = sum((~np.isnan(rows[span])).sum(axis=0) for span in _spans(rows))
+    sums = sum(np.nansum(rows[span], axis=0, dtype=np.float64) for span in spans(rows))
+    counts = sum((~np.isnan(rows[span])).sum(axis=0) for span in spans(rows))
     return np.asarray(sums / np.maximum(counts, 1))
 
 
@@ -119,7 +113,7 @@ def _remove_empty_rows(data: Dataset, allowed: bool) -> set[int]:
 def _append(data: Dataset, part: Dataset, folder: Path | None) -> None:
     """Add the part's rows to the data's, in a temporary file whose type holds them all."""
     if part.packing.get("bitorder") != data.packing.get("bitorder") or (
-        part.packing and part.rows.dtype != data.rows.dtype
+        part.packing and part.rows.dtype.name != data.rows.dtype.name
     ):
         raise ValueError(f"{part.path}: its bits are not packed as those of {data.path}")
     pending, dtype = [part.rows], np.result_type(data.rows.dtype, part.rows.dtype)
@@ -128,7 +122,7 @@ def _append(data: Dataset, part: Dataset, folder: Path | None) -> None:
         data.rows, data.beside, data.picture = Spool(folder, data.rows.shape[1:], dtype), {}, None
         data.rows.columns = None if data.packing else data.names
     for rows in pending:
-        for span in _spans(rows):
+        for span in spans(rows):
             data.rows.append(rows[span])
 
 

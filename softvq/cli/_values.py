@@ -2,17 +2,16 @@
 
 import shlex
 from argparse import Namespace
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from softvq.cli._dataset import Dataset, Template, packing_of
+from softvq.cli._dataset import Dataset, Template, packing_of, spans
 from softvq.cli.formats.cells import WORD_FROM
 
-_MAX_CHUNK_VALUES = 2**20  # So many are looked at in one step.
 _MAX_SAMPLE_ROWS = 512  # The shared values are found from so many.
 _MAX_CODES = 8  # A column of codes, such as genotypes or ratings, has no more distinct values.
 _MIN_CODE_SHARE = 0.01  # A value that fills less of the cells is more likely a slip than a code.
@@ -32,16 +31,12 @@ class Grid:
     def holds(self, row: int, column: int) -> str:
         return f"{self.place(row, column)} holds {self.typed(row, column)[:40]!r}"
 
-    def chunks(self) -> Iterator[tuple[int, NDArray[Any]]]:
-        step = _MAX_CHUNK_VALUES // self.values.shape[1] + 1
-        return ((at, self.values[at : at + step]) for at in range(0, len(self.values), step))
-
     def first(self, test: Callable[[NDArray[Any]], NDArray[np.bool_]]) -> tuple[int, int] | None:
         """The row and column of the first value that passes the test."""
-        for at, chunk in self.chunks():
-            if (found := test(chunk)).any():
-                row, column = divmod(int(found.argmax()), chunk.shape[1])
-                return at + row, column
+        for span in spans(self.values):
+            if (found := test(self.values[span])).any():
+                row, column = divmod(int(found.argmax()), found.shape[1])
+                return span.start + row, column
         return None
 
 
@@ -134,7 +129,7 @@ def _are_bits(grid: Grid, args: Namespace) -> bool:
         shared.append(2 * shared[-1] - shared[-2])
         if len(shared) > 2 * _MAX_CODES:
             return False
-    counts = np.sum([_outside(chunk, shared).sum(axis=0) for _, chunk in grid.chunks()], axis=0)
+    counts = np.sum([_outside(values[span], shared).sum(axis=0) for span in spans(values)], axis=0)
     unlike = counts > 0
     # A column of another kind is welcome if the user named it; a stray value never is.
     for j in () if must else grid.asked:

@@ -26,13 +26,13 @@ from softvq.cli.formats.input_file import InputFile
 MAX_TITLE_ROWS = 30
 _MAX_JUDGED_COLUMNS = 64  # So many columns of values tell a header from a record.
 _is_digit = re.compile("[01]([.,]0+)?").fullmatch
-# Numbers that name columns, such as years or wavelengths, follow one of these patterns.
+# Numbers that name columns follow one of these patterns, while few of the records do.
 _HEADER_PATTERNS: list[Callable[[list[float]], bool]] = [
-    lambda v: all(x.is_integer() for x in v),
-    lambda v: all(1900 <= x <= 2100 for x in v),
-    lambda v: v == list(range(len(v))),
-    lambda v: len(v) >= 3 and len({round(b - a, 9) for a, b in pairwise(v)}) == 1,
-    lambda v: len(v) >= 6 and sorted(v) in (v, v[::-1]),
+    lambda v: all(x.is_integer() for x in v),  # They are whole, above fractions.
+    lambda v: all(1900 <= x <= 2100 for x in v),  # They are years.
+    lambda v: v == list(range(len(v))),  # They count from 0, as pandas names columns.
+    lambda v: len(v) >= 3 and len({round(b - a, 9) for a, b in pairwise(v)}) == 1,  # Steps agree.
+    lambda v: len(v) >= 6 and sorted(v) in (v, v[::-1]),  # They are in order, as fragment sizes.
 ]
 
 
@@ -82,10 +82,11 @@ class Layout:
         wanted = {name.lower() for name in expected}
         named = (r for r in self._top if wanted and wanted <= {c.strip().lower() for c in r.cells})
         first = next((row for row in self._top if _fullness(row.cells)), self._top[0])
-        said = first if file.header else None
-        found = next(named, said if self._fills(first.cells) else None) or self._find_header(file)
-        if found := found or said:
-            return self._names(found), found.last_line
+        header = next(named, None)
+        if file.header and not header:  # --header means the first row, unless that is a title.
+            header = first if self._fills(first.cells) else self._find_header(file) or first
+        if header := header or self._find_header(file):
+            return self._names(header), header.last_line
         if not self._tests:
             raise ValueError(
                 "found no records with a column of bits or numbers. If the first row names the "

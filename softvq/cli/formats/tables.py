@@ -136,18 +136,14 @@ def read_batches(
     """
     kind, n_read = file.find_format(), 0
     if kind in ("text", "xlsx"):
-        cells = (
+        names, cells, lines, separator = (
             read_text(file, expected, bracketed) if kind == "text" else read_sheet(file, expected)
         )
-        columns = _named(cells.names, cells.columns)
-        table = Table(
-            columns.copy(), file, cells.lines, cells.names is not None, 0, cells.separator
-        )
-        if n_read := len(table.lines):
+        if n_read := len(lines):
+            columns, has_header = _named(names, cells), names is not None
+            table = Table(columns.copy(), file, lines, has_header, separator=separator)
             _complete(table)
-            _refuse(
-                table, notes_and_headers(columns, table.has_header), "a note, units or a header"
-            )
+            _refuse(table, notes_and_headers(columns, has_header), "a note, units or a header")
             _refuse(table, totals(table.columns), "a total or another statistic")
             yield table
     else:
@@ -169,15 +165,12 @@ def _named(names: list[str] | None, columns: list[Any]) -> list[Column]:
     """The columns that have a name or any cell."""
     found = []
     for j, cells in enumerate(columns):
-        if (name := names[j] if names else "") or _holds_text(cells):
+        name = names[j] if names else ""
+        if name or cells[0].as_py().strip() or len(rows_reading([cells], [""])) < len(cells):
             # pandas and R leave the cell above the rows' names empty.
             is_index = j == 0 and not name and any(names or ())
             found.append(Column(name or f"column{j + 1}", j + 1, cells, is_index=is_index))
     return found
-
-
-def _holds_text(cells: Any) -> bool:
-    return any(len(rows_reading([part], [""])) < len(part) for part in (cells[:1], cells))
 
 
 def _complete(table: Table) -> None:
