@@ -27,7 +27,7 @@ pa = require("pyarrow", "cli")
 pc = require("pyarrow.compute", "cli")
 
 SAMPLE_CELLS = 64  # A column's kind is judged from so many cells, taken from all over it.
-_IDENTIFIER_PROBE_ROWS = 4096
+_IDENTIFIER_PROBE_ROWS = 4096  # Most columns show within so many rows that they do not name rows.
 _MAX_SPELLINGS = 16  # A column with so few different cells is read by reading each of them once.
 _TYPED_GAPS = {spell(gap) for gap in GAPS for spell in (str.lower, str.upper, str.title)}
 _OTHER_MARK = {".": ",", ",": "."}

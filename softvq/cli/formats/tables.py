@@ -165,12 +165,15 @@ def _named(names: list[str] | None, columns: list[Any]) -> list[Column]:
     """The columns that have a name or any cell."""
     found = []
     for j, cells in enumerate(columns):
-        name = names[j] if names else ""
-        if name or cells[0].as_py().strip() or len(rows_reading([cells], [""])) < len(cells):
+        if (name := names[j] if names else "") or _holds_text(cells):
             # pandas and R leave the cell above the rows' names empty.
             is_index = j == 0 and not name and any(names or ())
             found.append(Column(name or f"column{j + 1}", j + 1, cells, is_index=is_index))
     return found
+
+
+def _holds_text(cells: Any) -> bool:
+    return any(len(rows_reading([part], [""])) < len(part) for part in (cells[:1], cells))
 
 
 def _complete(table: Table) -> None:
