@@ -31,8 +31,8 @@ class BinaryVQ(Quantizer[BinaryCodebook]):
     effort : float
         For "auto" and "sa": about this many times the default work, for lower distortion.
     init : {"auto", "random"}, or an array or a codebook in X's form
-        The start of "auto", "gla", "sa" and `partial_fit`: distinct training rows at random, or
-        these `n_clusters` vectors.
+        The start of "auto", "gla", "sa" and `partial_fit`: training rows that the method draws,
+        or these `n_clusters` vectors.
     max_iter : int, optional
         The most iterations of "auto", "gla" and "sa".
     packed : bool

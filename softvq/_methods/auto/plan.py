@@ -75,7 +75,7 @@ HOT_SWEEPS_EACH = 1.5  # times the square root of the cells, if they are small a
 MAX_HOPEFUL_COMPONENTS = 8  # In more, hope changes too little to be worth a try; see `Relocation`.
 FAINT_HOT_SWEEPS, MAX_HOT_WORK = 20, 6e8
 
-# The passes at an effort of 1. Cells in few dimensions have few neighbours, and settle slowly.
+# The passes of bits at an effort of 1. Real rows get more, and long ones longer lists.
 PASSES = Passes(
     16,
     Tuning(
