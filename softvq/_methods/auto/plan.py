@@ -50,6 +50,9 @@ HELD_SCALARS = 2**24
 # A sample's size is the geometric mean of all rows and SAMPLE_CELL_ROWS for each cell. It is drawn
 # only if that is MIN_SAMPLE_REDUCTION times fewer than all, since passes over all must follow.
 SAMPLE_CELL_ROWS, MIN_SAMPLE_ROWS, MIN_SAMPLE_CELL_ROWS, MIN_SAMPLE_REDUCTION = 160, 2048, 16, 3
+# Nor is it drawn from so few components in all, counted as for a sweep's work, that its fixed cost
+# would outweigh its gain.
+MAX_UNSAMPLED_COMPONENTS = 2**17
 MAX_FINAL_PASSES, FINAL_TOLERANCE = 12, 0.005
 # With more cells than this, one pass over all rows would outlast a fit at a low effort.
 MAX_LOW_EFFORT_REFINED_SIZE = 256
@@ -71,6 +74,7 @@ MAX_SWEPT_VALUES = 2**24  # Sweeps hold a copy of dense rows.
 # starts get START_WORK between them, and more on a sample, whose passes cost more than they do.
 ROW_WORK, COMPONENT_WORK, MEAN_WORK = 60, 4, 30
 START_WORK, SAMPLE_START_WORK, MAX_STARTS = 1e6, 3e6, 6
+FAR_START_WORK = 1e7  # Far rows make for local optima that differ by whole per cents.
 HOT_SWEEPS_EACH = 1.5  # times the square root of the cells, if they are small and their rows short
 MAX_HOPEFUL_COMPONENTS = 8  # In more, hope changes too little to be worth a try; see `Relocation`.
 FAINT_HOT_SWEEPS, MAX_HOT_WORK = 20, 6e8
@@ -145,6 +149,8 @@ def sample_size(source: Source, metric: Metric, config: FitConfig) -> int:
     most = source.n_rows if isinstance(source, TrainingSet) else max_held_rows(metric, config)
     if _ends_on_sample(metric, config) or is_scalar(metric):
         return most
+    if _sweep_work(source.encoding, source.n_rows, 1) <= MAX_UNSAMPLED_COMPONENTS:
+        return most
     effort = max(config.effort, math.sqrt(config.effort))
     wanted = effort * math.sqrt(source.n_rows * SAMPLE_CELL_ROWS * config.size)
     wanted = max(wanted, MIN_SAMPLE_ROWS, MIN_SAMPLE_CELL_ROWS * config.size)
@@ -189,7 +195,7 @@ def _is_swept(encoding: Encoding, n_rows: int, config: FitConfig) -> bool:
     return _sweep_work(encoding, n_rows, size) <= most
 
 
-def choose_plan(data: TrainingSet, config: FitConfig) -> Plan:
+def choose_plan(data: TrainingSet, config: FitConfig, has_far_rows: bool = False) -> Plan:
     """The plan for these distinct rows, which may be a sample."""
     metric, size = data.metric, config.size
     effort = config.effort * (MEDOID_START_EFFORT if config.medoids else 1)
@@ -199,7 +205,7 @@ def choose_plan(data: TrainingSet, config: FitConfig) -> Plan:
     is_refined &= effort >= 1 or size <= MAX_LOW_EFFORT_REFINED_SIZE
     return Plan(
         splits=has_passes and _may_be_faint(data.encoding, data.n_rows, size),
-        sweeps=_sweeps(data, size, effort) if is_swept else None,
+        sweeps=_sweeps(data, size, effort, has_far_rows) if is_swept else None,
         passes=_passes(data, config, effort) if has_passes else None,
         flips=_flips(data, size, effort),
         set_medians=_set_medians(data, size, effort) if isinstance(metric, Jaccard) else None,
@@ -209,11 +215,12 @@ def choose_plan(data: TrainingSet, config: FitConfig) -> Plan:
     )
 
 
-def _sweeps(data: TrainingSet, size: int, effort: float) -> Sweeps:
+def _sweeps(data: TrainingSet, size: int, effort: float, has_far_rows: bool) -> Sweeps:
     n, encoding, read = data.n_rows, data.encoding, data.encoding.components_read
     work = _sweep_work(encoding, n, size)
     work += n * (ROW_WORK + COMPONENT_WORK * read) + MEAN_WORK * size * encoding.dim
     spare = START_WORK if math.isinf(data.rate) else SAMPLE_START_WORK
+    spare = FAR_START_WORK if has_far_rows else spare
     starts = max(1, int(min(MAX_STARTS * effort, 1 + effort * spare / work)))
     hot = HOT_SWEEPS_EACH * math.sqrt(size) * min(1, SMALL_CELL_ROWS * size / n)
     hot *= min(1, MIN_LONG_COMPONENTS / encoding.dim)
@@ -227,6 +234,8 @@ def _sweeps(data: TrainingSet, size: int, effort: float) -> Sweeps:
     # In few dimensions a descent crosses plateaus, on which it must not stop.
     patience = effort * math.sqrt(max(1, MIN_LONG_COMPONENTS / encoding.dim))
     sweeps = replace(sweeps, tolerance=sweeps.tolerance / patience)
+    if has_far_rows:  # They hold most of the error, so a sweep gains only a small share of it.
+        sweeps = replace(sweeps, rough_tolerance=2 * sweeps.tolerance)
     return replace(sweeps, seed_trials=1) if isinstance(encoding, SparseReals) else sweeps
 
 

@@ -74,8 +74,9 @@ def _on_samples(source: Source, config: FitConfig) -> np.ndarray:
         # If the first sample was of bytes, it may have had more rows than fit as they are.
         data = rows.draw_at(size, rate * min(1, size / n_drawn), config.seed(), importance)
         config = replace(config, rounding=max(config.rounding, Rounding.FLOAT32))
+        again = config.plan or choose_plan(data, config, has_far_rows=True)
         with monitor.reserving(1):
-            centroids = run_plan(config.plan or choose_plan(data, config), data, config)
+            centroids = run_plan(again, data, config)
         stats = None
     passes = monitor.allowed(plan.final_passes)
     return gla.iterate(source, centroids, monitor, passes, rounded, plan.final_tolerance, stats)
