@@ -136,6 +136,8 @@ class _LocalSearch:
         if not (count := self._monitor.allowed(2 * self._sweeps.hot_sweeps) // 2):
             return
         labels, error = self.sweeper.labels, self._error()
+        if np.count_nonzero(np.bincount(labels) > 1) < 2:  # The other cells are single far rows.
+            return
         heat = self._sweeps.heat * self.sweeper.margin()
         for left in range(count, 0, -1):
             before = self.sweeper.error

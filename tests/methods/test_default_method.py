@@ -151,6 +151,13 @@ def test_small_and_large_clusters_are_found_alike(rng):
     assert FloatVQ(100).fit(rows).distortion_ < FloatCodebook(centres).distortion(rows)
 
 
+def test_clusters_that_crowd_short_rows_are_parted(rng):
+    centres = rng.random((200, 44)) < 0.5
+    rows = centres[rng.integers(200, size=50_000)] ^ (rng.random((50_000, 44)) < 0.25)
+    assert BinaryVQ(200).fit(rows).distortion_ < 1.01 * BinaryCodebook(centres).distortion(rows)
+    assert_rises(BinaryVQ(200), rows, 1, 0.003, count=16, stage_length=9, hardness=(0.3, 1))
+
+
 def faint_populations(rng, gap_share):
     """Markers of three populations whose allele frequencies differ by an Fst of 0.008."""
     common = rng.uniform(0.1, 0.9, 3000)

@@ -105,6 +105,9 @@ HAMMING_PHASE = 0.6  # From here on, relocation counts the error of bits about b
 # The first hardness, by the share of the rarer bit value. Balanced bits do better from a harder
 # start. With sparse ones that would bloat a few cells, and a softer one does better.
 RARER_SHARES, FIRST_HARDNESS = (0.02, 0.2, 0.45), (-0.6, -0.1, 0.3)
+# Many clusters in few bits overlap, and part only slowly. Unless flips follow, such rows get more
+# passes and a softer start, by their *crowding*: UNCROWDED_BITS over their bits.
+MIN_CROWDED_SIZE, UNCROWDED_BITS, MAX_CROWDING, CROWDED_HARDNESS = 32, 128, 4, -0.25
 
 # A larger codebook than this, times the effort, is searched through an index.
 MAX_EXACT_SIZE = 3000
@@ -244,10 +247,17 @@ def _passes(data: TrainingSet, config: FitConfig, effort: float) -> Passes:
     relocation, is_long = tuning.relocation, dim >= MIN_LONG_COMPONENTS
     assert relocation is not None
     if isinstance(data.encoding, Bits):
-        tuning = replace(tuning, hardness=(1 if config.binary else _first_hardness(data), 1))
+        hardness = 1 if config.binary else _first_hardness(data)
         relocation = replace(relocation, hamming_from=HAMMING_PHASE)
         restarts = min(MAX_RESTARTS, int(RESTART_BITS / (data.n_rows * dim)))
         passes = replace(passes, starts=1 + restarts)
+        if size >= MIN_CROWDED_SIZE and dim < UNCROWDED_BITS and not _flips(data, size, effort):
+            crowding = min(MAX_CROWDING, UNCROWDED_BITS / dim)
+            softest = min(hardness, round(CROWDED_HARDNESS * (crowding - 2), 2))
+            hardness = hardness if config.binary else softest
+            count, rows = passes.count * crowding, passes.early_cell_rows * crowding
+            passes = replace(passes, count=count, stage_length=int(count / 2), early_cell_rows=rows)
+        tuning = replace(tuning, hardness=(hardness, 1))
     else:
         tuning = replace(tuning, listed=LONG_REAL_LISTED if is_long else tuning.listed)
         passes = replace(passes, count=REAL_PASSES, stage_length=REAL_PASSES // 2)
