@@ -48,7 +48,8 @@ def design(data: TrainingSet, sweeps: Sweeps, config: FitConfig) -> np.ndarray:
     """The centroids after the starts, the relocations, the hot sweeps and the last descent."""
     search = _LocalSearch(data, config, sweeps)
     agreed = search.start(config.start)
-    check_loss(Rounding.FLOAT32, search.sweeper.cells.rounding_error, search.sweeper.error)
+    if config.rounding is not Rounding.NONE:  # Or else the caller's own plan insists on sweeps.
+        check_loss(Rounding.FLOAT32, search.sweeper.cells.rounding_error, search.sweeper.error)
     if not agreed:
         for relocation in sweeps.relocations:
             search.relocate(relocation)
