@@ -14,7 +14,7 @@ import numpy as np
 from softvq._core.design import sa_short
 from softvq._core.rows.base import Rows
 from softvq._core.runtime import cpu
-from softvq._core.search import byte_filter, lookup_scorer, radius_scan
+from softvq._core.search import byte_filter, lookup_scorer, radius_scan, subspaces
 from softvq._encodings.base import Encoding
 from softvq._encodings.bits import Bits, mean_set_bits
 from softvq._encodings.bytes import Bytes
@@ -116,6 +116,13 @@ class Query(NamedTuple):
 def is_one_by_one(encoding: Encoding, n_rows: int) -> bool:
     """Whether so few rows are best encoded one by one, without the setting up of any loop."""
     return n_rows < MIN_ROWS_TO_TILE and type(encoding) is Bits
+
+
+def are_searched_together(size: int, width: int, n_rows: int) -> bool:
+    """Whether the subspaces of a product code share one loop, and do not each get a route."""
+    return size <= subspaces.MAX_NARROW_SIZE and not (
+        _bytes_pay(size, width) and n_rows >= MIN_ROWS_TO_FILTER
+    )
 
 
 def choose_route(query: Query) -> Route:
@@ -225,17 +232,21 @@ def _centroid_costs(query: Query, encoding: Bits) -> dict[Form, float]:
     return costs
 
 
+def _bytes_pay(size: int, dim: int) -> bool:
+    return (
+        size >= MIN_SIZE_TO_FILTER
+        and size * (dim - BOUND_COMPONENTS) >= MIN_VALUES_TO_FILTER
+        and dim <= byte_filter.MAX_FILTERED_COMPONENTS
+    )
+
+
 def _for_reals(query: Query) -> Route:
     if query.answer is Answer.DISTANCES:
         return Route(Form.PAIRWISE, Loop.FILL)
     if query.answer is Answer.FARTHEST:
         return Route(Form.FLOATS, Loop.MAXMIN)
     n_rows, (size, dim) = query.rows.size, query.centers.values.shape
-    bytes_pay = (
-        size >= MIN_SIZE_TO_FILTER
-        and size * (dim - BOUND_COMPONENTS) >= MIN_VALUES_TO_FILTER
-        and dim <= byte_filter.MAX_FILTERED_COMPONENTS
-    )
+    bytes_pay = _bytes_pay(size, dim)
     if query.answer in (Answer.WITHIN, Answer.PAIRS):
         return Route(Form.FILTERED if bytes_pay else Form.FLOATS, Loop.RADIUS)
     may_guess = query.is_kept and size >= MIN_SIZE_TO_SHARE and 1 < query.k <= size // SAMPLE_STRIDE

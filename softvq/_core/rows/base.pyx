@@ -88,6 +88,11 @@ cdef class Rows:
     def is_indexed(self):
         return self.index != NULL
 
+    @property
+    def is_plain(self):
+        """Whether the rows are those of `array`, as they stand."""
+        return self.index == NULL and self.scales == NULL
+
     cdef double total(self, const int32_t* ids, Py_ssize_t n, double* sums) noexcept nogil:
         """Set the sums of the rows `ids`, and return their weight."""
 

@@ -27,6 +27,9 @@ cdef extern from "simd/kernels.h" nogil:
         PAIR_ROWS
         CLOSE_ROWS
         PANEL_BYTES
+        NARROW_KEYS
+        NARROW_STEP
+        BEAM_STEP
         AS_FLOAT16
         AS_FLOAT32
         AS_FLOAT64
@@ -41,6 +44,8 @@ cdef extern from "simd/kernels.h" nogil:
     ctypedef const uint32_t* const* RowList "const uint32_t *const *"
 
     ctypedef const void* const* RealRowList "const void *const *"
+
+    ctypedef const float* const* TermList "const float *const *"
 
     ctypedef struct RealRow:
         const void* values
@@ -128,6 +133,10 @@ cdef extern from "simd/kernels.h" nogil:
             const uint32_t*, ptrdiff_t, int, const uint32_t*, ptrdiff_t, int32_t*
         ) nogil
         int32_t next_key(const int32_t*, int, int, int32_t) nogil
+        void narrow_nearest(
+            const float*, int, int, const float*, int, float, float, int32_t*
+        ) nogil
+        int32_t extend_code(float, TermList, int, int, int, int32_t*) nogil
         double square_gap(const double*, double, const double*, double, int) nogil
         double outvoted(const double*, double, double, const double*, double, double, int) nogil
         void mark_within(const int32_t*, int, const int32_t*, uint32_t*) nogil

@@ -13,6 +13,16 @@ cdef inline int32_t limit_of(double distance) noexcept nogil:
     return bits
 
 
+cdef inline void rounding_bounds(
+    int dim, int index_bits, double* growth, double* slack
+) noexcept nogil:
+    """A codevector may be as near as one with a score s if its own is within growth * s +
+    slack * |x|^2; see `EuclideanScorer`."""
+    cdef double g = (2 * dim + 12) * 2.0**-24
+    growth[0] = (1 + 2 * g) / (1 - 2 * g) * (1 + (1 << index_bits) * 2.0**-22)
+    slack[0] = 8 * g * (1 + growth[0])
+
+
 cdef class EuclideanScorer(Scorer):
     cdef RealCodevectors codevectors
     cdef float[:, ::1] codes

@@ -37,9 +37,7 @@ cdef class EuclideanScorer(Scorer):
         self.spare_keys = 1 if self.dim <= 8 else 3
         self.room = (4 * LANES + 8) * (self.dim + 1)
         self.cost = (self.dim + 1) * self.kernels.real_cost
-        g = (2 * self.dim + 12) * 2.0**-24
-        self.growth = (1 + 2 * g) / (1 - 2 * g) * (1 + 2.0 ** (self.index_bits - 22))
-        self.slack = 8 * g * (1 + self.growth)
+        rounding_bounds(self.dim, self.index_bits, &self.growth, &self.slack)
         self.codes = np.empty((self.size, self.dim + 1), np.float32)
         job.codevectors, job.codes = self.codevectors, self.codes
         pool.run(job, self.size, 10 + self.dim)

@@ -11,6 +11,7 @@
 #include "reals.h" /* first, since bytes.h builds on it */
 
 #include "bytes.h"
+#include "codes.h"
 #include "merges.h"
 #include "moves.h"
 #include "pairwise.h"
@@ -21,4 +22,4 @@
 
 #define COMMON_ENTRIES                                                                            \
     REAL_ENTRIES, BYTE_ENTRIES, MERGE_ENTRIES, PAIRWISE_ENTRIES, SEARCH_ENTRIES, SHARE_ENTRIES,   \
-    SHORT_ENTRIES, SLICED_ENTRIES, MOVE_ENTRIES
+    SHORT_ENTRIES, SLICED_ENTRIES, MOVE_ENTRIES, CODE_ENTRIES

@@ -34,6 +34,9 @@ enum {
     PAIR_ROWS = 6,      /* rows in a register block of the distance kernels */
     CLOSE_ROWS = 16,    /* rows in one call of `list_close` */
     PANEL_BYTES = 64,   /* of one component of a panel's codevectors there */
+    NARROW_KEYS = 256,  /* most codevectors in one call of `narrow_nearest` */
+    NARROW_STEP = 4,    /* their number is a multiple of this */
+    BEAM_STEP = 64,     /* that of `extend_code` is a multiple of this */
 };
 
 /* Centred and scaled values are clipped here, so that their squares are finite floats. */
@@ -190,6 +193,17 @@ typedef struct {
                        int dim, int n, int32_t *scores);
     int32_t (*next_key)(const int32_t *scores, int n, int up, int32_t after);
     void (*mark_within)(const int32_t *scores, int n, const int32_t *limits, uint32_t *found);
+
+    /* ---- codes.h */
+    /* labels[LANES] = the nearest of n codes, which are as in `real_dot`, for a tile of
+     * [dim][LANES]. It is -1 where a second score is within growth * score + slack * |row|^2. A
+     * filter. */
+    void (*narrow_nearest)(const float *tile, int dim, int lanes, const float *codes, int n,
+                           float growth, float slack, int32_t *labels);
+    /* scores[j] = the bits of max(0, error + the sum of terms[t][j]), shifted down by `up`.
+     * Returns their least key, as `next_key` has them. */
+    int32_t (*extend_code)(float error, const float *const *terms, int n_terms, int n, int up,
+                           int32_t *scores);
 
     /* ---- merges.h */
     double (*square_gap)(const double *a, double times_a, const double *b, double times_b, int dim);

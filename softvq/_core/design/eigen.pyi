@@ -1,0 +1,3 @@
+import numpy as np
+
+def eigen(matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray]: ...

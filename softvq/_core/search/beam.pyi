@@ -1,0 +1,21 @@
+import numpy as np
+
+from softvq._core.rows.base import Rows
+from softvq._core.runtime.thread_pool import ThreadPool
+
+MAX_STAGES: int
+MAX_BEAM: int
+
+class BeamTables:
+    def __init__(
+        self, stages: np.ndarray, centre: np.ndarray, scale: float, pool: ThreadPool
+    ) -> None: ...
+    def search(
+        self,
+        rows: Rows,
+        firsts: np.ndarray,
+        errors: np.ndarray,
+        beam: int,
+        kept: int,
+        pool: ThreadPool,
+    ) -> np.ndarray: ...

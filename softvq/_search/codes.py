@@ -1,0 +1,115 @@
+"""Searching for codes of several parts: one for each subspace, or one for each stage."""
+
+import functools
+
+import numpy as np
+
+from softvq._core.rows.base import Rows
+from softvq._core.rows.columns import to_reals
+from softvq._core.rows.linear_map import inner_products
+from softvq._core.runtime.thread_pool import ThreadPool
+from softvq._core.search.beam import MAX_BEAM, MAX_STAGES, BeamTables
+from softvq._core.search.subspaces import NarrowSubspaces
+from softvq._encodings.centers import Codevectors
+from softvq._encodings.frame import Frame
+from softvq._encodings.reals import Reals
+from softvq._metrics.euclidean import Euclidean
+from softvq._search.routes import are_searched_together
+from softvq._search.searcher import Searcher
+
+__all__ = [
+    "MAX_BEAM",
+    "MAX_STAGES",
+    "BeamSearcher",
+    "RotatedSearcher",
+    "SubspaceSearcher",
+    "squared_error",
+    "stage_spans",
+    "subspace_spans",
+]
+
+
+def subspace_spans(dim: int, count: int) -> np.ndarray:
+    """Each subspace's first column and its end. Any wider ones come first."""
+    numbers = np.arange(count + 1, dtype=np.int32)
+    bounds = numbers * (dim // count) + np.minimum(numbers, dim % count)
+    return np.column_stack([bounds[:-1], bounds[1:]])
+
+
+def stage_spans(dim: int, count: int) -> np.ndarray:
+    """Every stage covers all columns."""
+    return np.tile(np.array([0, dim], np.int32), (count, 1))
+
+
+def squared_error(vectors: np.ndarray) -> Euclidean:
+    """The metric of the parts of a code. Under cosine, only whole rows have unit length."""
+    return Euclidean(Reals(vectors.shape[-1], vectors.dtype))
+
+
+def _searcher(vectors: np.ndarray) -> Searcher:
+    return Searcher(squared_error(vectors), Codevectors(vectors), is_kept=True)
+
+
+class SubspaceSearcher:
+    """Codevector j of a subspace is that subspace's columns of `vectors[j]`."""
+
+    def __init__(self, vectors: np.ndarray, spans: np.ndarray) -> None:
+        self._vectors, self._spans = vectors, spans
+
+    @functools.cached_property
+    def _together(self) -> NarrowSubspaces:
+        return NarrowSubspaces(self._vectors, self._spans, ThreadPool(1))
+
+    @functools.cached_property
+    def _apart(self) -> list[Searcher]:
+        return [_searcher(self._vectors[:, start:stop].copy()) for start, stop in self._spans]
+
+    def nearest(self, rows: Rows, pool: ThreadPool) -> np.ndarray:
+        """Each row's nearest codevector in each subspace; the lowest on a tie."""
+        if are_searched_together(len(self._vectors), self._spans[0, 1], rows.size):
+            return self._together.nearest(rows, pool)
+        values = rows.array if rows.is_plain else to_reals(rows, float, pool)
+        return np.hstack(
+            [
+                searcher.nearest(searcher.metric.encoding.view(values[:, start:stop]), pool)[0]
+                for searcher, (start, stop) in zip(self._apart, self._spans, strict=True)
+            ]
+        )
+
+
+class RotatedSearcher:
+    """The same for `rows @ rotation.T`, which is worked out in float32 about the codevectors."""
+
+    def __init__(self, vectors: np.ndarray, spans: np.ndarray, rotation: np.ndarray) -> None:
+        pool, rotated = ThreadPool(1), Frame.of(vectors)
+        centre = inner_products(rotated.centre[None], rotation.T, pool).astype(vectors.dtype)
+        rotated = rotated._replace(centre=inner_products(centre, rotation, pool)[0])
+        self._map = rotated._replace(centre=centre[0]).onto(rotation)
+        self._searcher = SubspaceSearcher(rotated.into(vectors), spans)
+
+    def nearest(self, rows: Rows, pool: ThreadPool) -> np.ndarray:
+        rotated = self._map.apply(rows, pool)
+        return self._searcher.nearest(squared_error(rotated).encoding.view(rotated), pool)
+
+
+class BeamSearcher:
+    """For `stages[stage, codevector]`. The first stage is searched exactly, since its codevectors
+    may be far from the centre and near each other."""
+
+    def __init__(self, stages: np.ndarray) -> None:
+        self._stages, self._first = stages, _searcher(stages[0])
+        self._tables: BeamTables | None = None
+
+    def search(self, rows: Rows, pool: ThreadPool, beam: int, kept: int = 1) -> np.ndarray:
+        """Up to `kept` of the best codes that the beam finds, as [row, choice, stage]."""
+        count, size, _ = self._stages.shape
+        kept = min(kept, size)
+        if count == 1:
+            return self._first.nearest(rows, pool, kept)[0].astype(np.int32)[:, :, None]
+        firsts, errors = self._first.nearest(rows, pool, min(beam, size), measure=True)
+        if self._tables is None:
+            first, later = self._stages[0], self._stages[1:]
+            frame = Frame.of(first, float(np.abs(later).max()))
+            scaled = (later * np.float64(frame.scale)).astype(np.float32)
+            self._tables = BeamTables(np.vstack([frame.into(first)[None], scaled]), *frame, pool)
+        return self._tables.search(rows, firsts, errors, beam, kept, pool)
