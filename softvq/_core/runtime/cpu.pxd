@@ -132,6 +132,7 @@ cdef extern from "simd/kernels.h" nogil:
         void hamming_columns(
             const uint32_t*, ptrdiff_t, int, const uint32_t*, ptrdiff_t, int32_t*
         ) nogil
+        void row_scores(const float*, float, int, const float*, ptrdiff_t, float*) nogil
         int32_t next_key(const int32_t*, int, int, int32_t) nogil
         void narrow_nearest(
             const float*, int, int, const float*, int, float, float, int32_t*
