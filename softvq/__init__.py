@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from softvq._estimators.binary import BinaryVQ
     from softvq._estimators.real import FloatVQ
     from softvq._estimators.tree import VocabularyTree
+    from softvq._codebooks.product import ProductCodebook
+    from softvq._estimators.product import ProductVQ
+    from softvq._codebooks.residual import ResidualCodebook
+    from softvq._estimators.residual import ResidualVQ
     from softvq._grouping import group_within, pick_diverse
     from softvq._linkage import linkage
     from softvq._loading import load
@@ -22,6 +26,10 @@ __all__ = [
     "BinaryVQ",
     "FloatCodebook",
     "FloatVQ",
+    "ProductCodebook",
+    "ProductVQ",
+    "ResidualCodebook",
+    "ResidualVQ",
     "VocabularyTree",
     "cpu_features",
     "group_within",
@@ -40,6 +48,10 @@ _HOMES = {
     "BinaryVQ": "_estimators.binary",
     "FloatCodebook": "_codebooks.real",
     "FloatVQ": "_estimators.real",
+    "ProductCodebook": "_codebooks.product",
+    "ProductVQ": "_estimators.product",
+    "ResidualCodebook": "_codebooks.residual",
+    "ResidualVQ": "_estimators.residual",
     "VocabularyTree": "_estimators.tree",
     "cpu_features": "_core.runtime.cpu",
     "group_within": "_grouping",

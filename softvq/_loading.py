@@ -5,16 +5,18 @@ from typing import Any
 
 from softvq._codebooks import storage
 from softvq._codebooks.binary import BinaryCodebook
+from softvq._codebooks.product import ProductCodebook
 from softvq._codebooks.real import FloatCodebook
+from softvq._codebooks.residual import ResidualCodebook
 from softvq._estimators.tree import VocabularyTree
 from softvq._utils.files import PathLike
 
 # What a file can hold, by the name in its header.
-SAVED_KINDS = {kind.saved_kind: kind for kind in (BinaryCodebook, FloatCodebook, VocabularyTree)}
+SAVED_KINDS = {kind.saved_kind: kind for kind in (BinaryCodebook, FloatCodebook, ProductCodebook, ResidualCodebook, VocabularyTree)}
 
 
 def load(path: PathLike) -> Any:
-    """Read the `BinaryCodebook`, `FloatCodebook` or `VocabularyTree` that `save` wrote.
+    """Read the codebook of any kind, or the `VocabularyTree`, that `save` wrote.
 
     Parameters
     ----------

@@ -25,6 +25,18 @@ SEARCH_BLOCK_BYTES, MIN_ROWS_A_THREAD = 2**22, 128
 RESULT_BYTES = 12  # An index and a distance.
 
 
+def check_indices(name: str, indices: np.ndarray, size: int) -> None:
+    """Refuse all but integers that name one of so many codevectors."""
+    if indices.size and indices.dtype.kind not in "iu":
+        raise ValueError(f"{name} must be integers, not {indices.dtype}")
+    if indices.size and not 0 <= indices.min() <= indices.max() < size:
+        at = int(np.argmax((indices < 0) | (indices >= size)))
+        place = tuple(map(int, np.unravel_index(at, indices.shape))) if indices.ndim > 1 else at
+        raise ValueError(
+            f"{name} must be from 0 to {size - 1}, but {indices.flat[at]} is at position {place}"
+        )
+
+
 class Codebook(ABC):
     """A kind of code says how converted rows get their codes (`assign_rows`), how codes become
     vectors (`decode`), and which arrays it saves (`to_saved` and `_from_arrays`).
@@ -45,7 +57,7 @@ class Codebook(ABC):
         """The code of each converted row and, with `measure`, the score of its distance."""
 
     @abstractmethod
-    def decode(self, indices: Any) -> np.ndarray: ...
+    def decode(self, indices: Any, /) -> np.ndarray: ...
 
     @abstractmethod
     def to_saved(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
@@ -82,6 +94,8 @@ class Codebook(ABC):
     def encode(self, X: Any, *, n_threads: int | None = None) -> Any:
         """The index (int32) of each row's nearest codevector; the lowest on a tie.
 
+        A product code is a row of such indices: uint8, or uint16 for over 256 codevectors.
+
         Parameters
         ----------
         X : rows in the form of the codevectors
@@ -94,7 +108,7 @@ class Codebook(ABC):
     def encode_measured(self, X: Any, n_threads: int | None) -> tuple[np.ndarray, np.ndarray]:
         """`encode`, and the distance from each row to what its code stands for."""
         matrix, metric = self.input_format.adopt(X), self.input_format.metric
-        codes = np.empty(matrix.n_rows, np.int32)
+        codes = self._empty_codes(matrix.n_rows)
         distances = np.empty(matrix.n_rows, metric.distance_dtype)
         with thread_pool(n_threads) as pool:
             for span, found, scores in self._assigned(matrix, pool, True):
@@ -161,6 +175,9 @@ class Codebook(ABC):
     def __reduce__(self) -> tuple[Any, ...]:
         return self.from_saved, self.to_saved()
 
+    def _empty_codes(self, n_rows: int) -> np.ndarray:
+        return np.empty(n_rows, np.int32)
+
     def _blocks(
         self, matrix: Matrix, pool: ThreadPool, k: int = 1
     ) -> Iterator[tuple[slice, np.ndarray]]:
@@ -183,8 +200,8 @@ class Codebook(ABC):
         if matrix.lazy:
             from softvq._data.dask_source import map_rows
 
-            return map_rows(matrix, functools.partial(self.encode, n_threads=1), np.int32)
-        codes = np.empty(matrix.n_rows, np.int32)
+            return map_rows(matrix, functools.partial(self.encode, n_threads=1), self._empty_codes(0))
+        codes = self._empty_codes(matrix.n_rows)
         with thread_pool(n_threads) as pool:
             for span, found, _ in self._assigned(matrix, pool, False):
                 codes[span] = found

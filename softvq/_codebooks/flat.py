@@ -6,7 +6,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from softvq._codebooks.base import Codebook
+from softvq._codebooks.base import Codebook, check_indices
 from softvq._codebooks.range_search import RangeSearch
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.input_format import InputFormat
@@ -66,14 +66,7 @@ class FlatCodebook(Codebook):
         indices : integers, in any shape
         """
         indices = np.asarray(indices)
-        if indices.size and indices.dtype.kind not in "iu":
-            raise ValueError(f"indices must be integers, not {indices.dtype}")
-        if indices.size and not 0 <= indices.min() <= indices.max() < len(self):
-            at = int(np.argmax((indices < 0) | (indices >= len(self))))
-            raise ValueError(
-                f"indices must be from 0 to {len(self) - 1}, "
-                f"but {indices.flat[at]} is at position {at}"
-            )
+        check_indices("indices", indices, len(self))
         if indices.size >= len(self) or indices.size == 0:
             return self.vectors[indices.astype(np.intp, copy=False)]
         vectors = self.input_format.restore(self.codevectors[indices.ravel()])

@@ -58,16 +58,17 @@ def _opaque(value: Any) -> Any:
     return dask.delayed(value, traverse=False, pure=False)
 
 
-def map_rows(matrix: Matrix, function: Callable[[Matrix], np.ndarray], dtype: type) -> Any:
-    """The lazy array of `function`, which gives one value a row, on each chunk."""
+def map_rows(matrix: Matrix, function: Callable[[Matrix], np.ndarray], like: np.ndarray) -> Any:
+    """The lazy array of `function`, on each chunk. It gives rows like those of `like`."""
+    shape, dtype = like.shape[1:], like.dtype
     if matrix.n_rows == 0:
-        return dask.array.empty(0, dtype=dtype)
+        return dask.array.empty((0, *shape), dtype=dtype)
     array, firsts = _in_whole_rows(matrix)
     shared = _opaque(functools.partial(_apply, function))
     chunks = zip(array.to_delayed().ravel(), firsts, array.chunks[0], strict=True)
     return dask.array.concatenate(
         [
-            dask.array.from_delayed(shared(chunk, first), (height,), dtype)
+            dask.array.from_delayed(shared(chunk, first), (height, *shape), dtype)
             for chunk, first, height in chunks
         ]
     )

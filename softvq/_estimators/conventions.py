@@ -130,11 +130,8 @@ class Estimator:
         return self._request("score", sample_weight)
 
 
-class Transformer(Estimator):
-    """An estimator that is fitted with weights, and has a `transform` with a column a cluster."""
-
-    n_clusters_: int
-    n_features_in_: int
+class WeightedFit(Estimator):
+    """An estimator that is fitted with weights."""
 
     def set_fit_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:
         """Say whether scikit-learn's metadata routing is to pass weights to `fit`.
@@ -145,6 +142,13 @@ class Transformer(Estimator):
             As in `set_score_request`.
         """
         return self._request("fit", sample_weight)
+
+
+class Transformer(WeightedFit):
+    """One that also has a `transform` with a column a cluster."""
+
+    n_clusters_: int
+    n_features_in_: int
 
     def set_partial_fit_request(self, *, sample_weight: bool | str | None = UNCHANGED) -> Self:
         """Say whether scikit-learn's metadata routing is to pass weights to `partial_fit`.

@@ -15,7 +15,7 @@ def view(rows: np.ndarray, weights: np.ndarray | None = None) -> RealRows:
     return RealRows(rows, rows.shape[1], weights)
 
 
-def product(a: np.ndarray, b: np.ndarray, pool: ThreadPool) -> np.ndarray:
+def times(a: np.ndarray, b: np.ndarray, pool: ThreadPool) -> np.ndarray:
     """a @ b in float32."""
     total = np.zeros((len(a), b.shape[1]), np.float32)
     for at in range(0, len(b), SUMMED_TERMS):
@@ -31,7 +31,7 @@ def principal_axes(
     shares = (weights / weights.sum()).astype(np.float32)[:, None]
     centred = rows - (shares * rows).sum(axis=0)
     centred *= np.sqrt(shares)
-    return eigen(product(centred.T, centred, pool))
+    return eigen(times(centred.T, centred, pool))
 
 
 def nearest_rotation(matrix: np.ndarray, pool: ThreadPool) -> np.ndarray:

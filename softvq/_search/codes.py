@@ -8,7 +8,7 @@ from softvq._core.rows.base import Rows
 from softvq._core.rows.columns import to_reals
 from softvq._core.rows.linear_map import inner_products
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._core.search.beam import MAX_BEAM, MAX_STAGES, BeamTables
+from softvq._core.search.beam import BeamTables
 from softvq._core.search.subspaces import NarrowSubspaces
 from softvq._encodings.centers import Codevectors
 from softvq._encodings.frame import Frame
@@ -16,29 +16,6 @@ from softvq._encodings.reals import Reals
 from softvq._metrics.euclidean import Euclidean
 from softvq._search.routes import are_searched_together
 from softvq._search.searcher import Searcher
-
-__all__ = [
-    "MAX_BEAM",
-    "MAX_STAGES",
-    "BeamSearcher",
-    "RotatedSearcher",
-    "SubspaceSearcher",
-    "squared_error",
-    "stage_spans",
-    "subspace_spans",
-]
-
-
-def subspace_spans(dim: int, count: int) -> np.ndarray:
-    """Each subspace's first column and its end. Any wider ones come first."""
-    numbers = np.arange(count + 1, dtype=np.int32)
-    bounds = numbers * (dim // count) + np.minimum(numbers, dim % count)
-    return np.column_stack([bounds[:-1], bounds[1:]])
-
-
-def stage_spans(dim: int, count: int) -> np.ndarray:
-    """Every stage covers all columns."""
-    return np.tile(np.array([0, dim], np.int32), (count, 1))
 
 
 def squared_error(vectors: np.ndarray) -> Euclidean:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softvq import images
-from softvq.cli._dataset import Dataset, Template, has_bits
+from softvq.cli._dataset import Dataset, Template, has_bits, size_of
 from softvq.cli._recipe import Recipe
 from softvq.cli._report import Figures
 from softvq.cli.formats.codes import Codes
@@ -98,7 +98,7 @@ def paint(codes: Codes, book: Any, block: BlockShape, depth: int) -> NDArray[Any
 
 def cost(codes: Codes, book: Any, depth: int) -> Figures:
     assert codes.shape is not None
-    per_block = math.log2(len(book)) + (0 if codes.levels is None else 2 * depth)
+    per_block = math.log2(size_of(book)) * codes.labels[0].size + (0 if codes.levels is None else 2 * depth)
     return {"bits_per_pixel": per_block * len(codes.labels) / math.prod(codes.shape.tolist())}
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import softvq
+from softvq._codebooks.compound import CompoundCodebook
 from softvq._methods.catalogue import METHODS
 from softvq._metrics.base import Metric
 from softvq._metrics.catalogue import BIT_METRICS, REAL_METRICS
@@ -80,11 +81,11 @@ class Dataset:
         """The arguments that tell the library how these bits are laid out."""
         return self.packing or {"missing": args.missing}
 
-    def fit(self, args: Namespace, n_clusters: int, centroids: str | None, **settings: Any) -> Any:
-        """An estimator fitted with the options of `add_design` and these settings."""
+    def fit(self, args: Namespace, n_clusters: int, centroids: str | None, kind: Any = None, **settings: Any) -> Any:
+        """An estimator, by default of a flat codebook, fitted with the options of `add_design`."""
         settings = {"random_state": args.seed, "n_threads": args.threads, **settings}
         settings["metric"] = self.metric(args.metric).name
-        if METHODS[settings["method"]].takes_effort:
+        if METHODS[settings.get("method", "auto")].takes_effort:
             settings["effort"] = args.effort
         if self.bits:
             settings |= self.bit_options(args) | {"centroids": centroids or "soft"}
@@ -92,7 +93,7 @@ class Dataset:
         if self.names and not self.packing and isinstance(rows, np.ndarray):
             # The codebook learns the names from a frame.
             rows = require("pandas", "cli").DataFrame(rows, columns=self.names, copy=False)
-        return self.estimator()(n_clusters, **settings).fit(rows)
+        return (kind or self.estimator())(n_clusters=n_clusters, **settings).fit(rows)
 
 
 @dataclass
@@ -107,7 +108,7 @@ class Template(Dataset):
     def of_codebook(cls, book: Any) -> Self:
         bits, recipe = has_bits(book), Recipe.of(book)
         return cls(
-            book.decode([0]),
+            book.decode(plain_codes(book, 1)),
             bits,
             packing={"n_bits": book.dim} if bits and book.packed else {},
             names=list(book.feature_names or recipe.columns or ()) or None,
@@ -147,6 +148,30 @@ class Template(Dataset):
 
 def has_bits(book: Any) -> bool:
     return isinstance(book, softvq.BinaryCodebook)
+
+
+def code_shape(book: Any) -> tuple[int, ...]:
+    """The shape of one row's code: a single label has none."""
+    return (book.code_length,) if isinstance(book, CompoundCodebook) else ()
+
+
+def size_of(book: Any) -> int:
+    """The codevectors that a label, or each part of a code, chooses among."""
+    return book.n_clusters if code_shape(book) else len(book)
+
+
+def plain_codes(book: Any, count: int) -> NDArray[np.intp]:
+    """The first codes whose parts are all equal."""
+    return np.add.outer(np.arange(count), np.zeros(code_shape(book), np.intp))
+
+
+def size_figures(book: Any) -> Figures:
+    figures = {"n_clusters": size_of(book)}
+    if isinstance(book, softvq.ProductCodebook):
+        return figures | {"subspaces": book.n_subspaces, "rotated": book.rotation is not None}
+    if isinstance(book, softvq.ResidualCodebook):
+        return figures | {"stages": book.n_stages, "beam": book.beam}
+    return figures
 
 
 def packing_of(args: Namespace, template: Template | None) -> dict[str, Any]:

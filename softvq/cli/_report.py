@@ -24,6 +24,10 @@ _OPTIONS = {
     "centroids=": "--centroids ",
     "n_clusters must": "-m must",
     "n_threads must": "--threads must",
+    "n_subspaces must": "--subspaces must",
+    "n_stages must": "--stages must",
+    "n_clusters=": "-m ",
+    "rotate=True": "--rotate",
     "n_bits must": "--n-bits must",
 }
 _UNITS = {"hamming": "bits a row", "euclidean": "squared error a component"}  # of distortion

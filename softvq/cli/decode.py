@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from softvq._utils.progress import Progress
 from softvq.cli import _blocks, _options
-from softvq.cli._dataset import Template, has_bits
+from softvq.cli._dataset import Template, code_shape, has_bits, size_figures, size_of
 from softvq.cli._inputs import read_book
 from softvq.cli._outputs import TABLE_ENDS, check_outputs, write_outputs
 from softvq.cli._recipe import Recipe
@@ -41,14 +41,14 @@ def run(args: Namespace) -> Figures:
     check_outputs([args.book, args.indices], args.output, ends)
     book, start = read_book(args.book), time.perf_counter()
     with _options.reading(args.indices, args) as file:
-        codes = read_codes(file)
-        if (outside := (codes.labels < 0) | (codes.labels >= len(book))).any():
-            row = int(np.argmax(outside))
+        codes = read_codes(file, code_shape(book))
+        if (outside := (codes.labels < 0) | (codes.labels >= size_of(book))).any():
+            place = np.unravel_index(np.argmax(outside), outside.shape)
             raise ValueError(
-                f"row {row + 1} holds {codes.labels[row]}, "
-                f"but the codebook's indices run from 0 to {len(book) - 1}"
+                f"row {place[0] + 1} holds {codes.labels[place]}, "
+                f"but the codebook's indices run from 0 to {size_of(book) - 1}"
             )
-    figures = {"n_rows": len(codes.labels), "n_clusters": len(book), "rate": book.rate}
+    figures = {"n_rows": len(codes.labels), **size_figures(book), "rate": book.rate}
     if format_by_name(args.output) == "picture":
         if args.size:
             codes.shape = np.array(args.size)
@@ -96,7 +96,11 @@ def _write_vectors(
 
 def _columns(book: Any, labels: NDArray[Any]) -> dict[str, Any]:
     """The codevectors with these labels, in the columns that the training table had."""
-    recipe, vectors = Recipe.of(book), book.vectors.reshape(len(book), -1)
+    recipe = Recipe.of(book)
+    if code_shape(book):  # Each row has a vector of its own.
+        vectors, labels = book.decode(labels), np.arange(len(labels))
+    else:
+        vectors = book.vectors.reshape(len(book), -1)
     if recipe.vector_kind == "hex" and has_bits(book):
         digits = -(-book.dim // 4) if book.bitorder == "big" else None
         texts = [row.tobytes().hex()[:digits] for row in vectors]

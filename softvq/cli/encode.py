@@ -1,4 +1,4 @@
-"""Give each vector in a file the index of its nearest codevector.
+"""Give each vector in a file the index of its nearest codevector, or its code.
 
 examples:
   softvq encode book.npz markers.csv -o labels.csv
@@ -16,13 +16,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from softvq.cli import _blocks, _options
-from softvq.cli._dataset import Dataset, Template
+from softvq.cli._dataset import Dataset, Template, code_shape, plain_codes, size_figures, size_of
 from softvq.cli._inputs import list_files, read_book, read_parts
 from softvq.cli._outputs import TABLE_ENDS, check_outputs, write_outputs
 from softvq.cli._report import Figures, progress
 from softvq.cli._training_data import fill_gaps
 from softvq.cli.formats import format_by_name
-from softvq.cli.formats.codes import NO_LABEL, Codes, write_codes
+from softvq.cli.formats.codes import NO_LABEL, Codes, has_label, write_codes
 
 _CHUNK_BYTES = 2**23
 
@@ -59,7 +59,8 @@ def run(args: Namespace) -> Figures:
         if data.picture is not None and len(files) > 1:
             raise ValueError("encode takes one picture at a time")
         if args.missing == "ignore" and not data.bits:
-            fill_gaps(data, template.recipe.fill or book.vectors.mean(axis=0))
+            fill = template.recipe.fill or book.decode(plain_codes(book, size_of(book))).mean(0)
+            fill_gaps(data, fill)
         if book.metric == "cosine":
             data.check_directions()
         if len(empty := data.empty_rows()):
@@ -70,7 +71,8 @@ def run(args: Namespace) -> Figures:
             data.rows = np.array(data.rows)
             data.rows[empty] = 0
         distances, labels = _nearest(_in_form_of(data, book, args.missing), data, args)
-        distances[empty], labels[empty] = 0, NO_LABEL
+        if len(empty):
+            distances[empty], labels[empty] = 0, NO_LABEL
         found.append((distances, labels))
         if to_table:
             beside.append(_row_labels(data, len(files) > 1))
@@ -79,20 +81,20 @@ def run(args: Namespace) -> Figures:
     if not found:
         raise ValueError("the files have no records")
     distances, labels = map(np.concatenate, zip(*found, strict=True))
-    total, given = distances.sum(dtype=np.float64), labels[labels != NO_LABEL]
+    total, given = distances.sum(dtype=np.float64), labels[has_label(labels)]
     figures |= {
         "n_rows": len(labels),
         "metric": book.metric,
-        "n_clusters": len(book),
+        **size_figures(book),
         "distortion": data.metric(book.metric).distortion(total / max(len(given), 1)),
         "inertia": total,
         "rate": book.rate,
-        "cell_sizes": np.bincount(given, minlength=len(book)),
+        **({} if code_shape(book) else {"cell_sizes": np.bincount(given, minlength=len(book))}),
         "seconds": round(time.perf_counter() - start, 3),
     }
     if data.picture is not None:
         codes, _, quality = _blocks.code(data, book, labels)
-        codes.labels = labels.astype(np.min_scalar_type(len(book) - 1))
+        codes.labels = labels.astype(np.min_scalar_type(size_of(book) - 1))
         figures |= quality
     else:
         codes = Codes(labels, _joined(beside) if to_table else {})
@@ -120,7 +122,7 @@ def _nearest(book: Any, data: Dataset, args: Namespace) -> tuple[NDArray[Any], N
             if advance:
                 advance(min(at + step, count), count)
     labels, distances = map(np.concatenate, zip(*found, strict=True))
-    return distances, labels.astype(np.int64)
+    return distances, labels if code_shape(book) else labels.astype(np.int64)
 
 
 def _in_form_of(data: Dataset, book: Any, missing: str) -> Any:

@@ -13,7 +13,7 @@ import numpy as np
 
 import softvq
 from softvq._utils.threads import available_threads
-from softvq.cli._dataset import has_bits
+from softvq.cli._dataset import has_bits, size_figures
 from softvq.cli._inputs import read_book
 from softvq.cli._recipe import Recipe
 from softvq.cli._report import Figures
@@ -39,7 +39,7 @@ def run(args: Namespace) -> Figures:
     return {
         "taken_as": "bits" if has_bits(book) else "numbers",
         "metric": book.metric,
-        "n_clusters": len(book),
+        **size_figures(book),
         **dict(zip(("branching", "depth"), getattr(book, "shape", ()), strict=False)),
         "dim": book.dim,
         "rate": book.rate,

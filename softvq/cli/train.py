@@ -4,6 +4,7 @@ examples:
   softvq train descriptors.npy --packed -m 1024 -o book.npz
   softvq train markers.csv -m 4 --missing ignore -o book.npz --plot clusters.png
   softvq train photo.png -m 256 -o book.npz
+  softvq train embeddings.npy --subspaces 48 --rotate --metric cosine -o book.npz
 """
 
 import tempfile
@@ -12,11 +13,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from softvq import plot
+from softvq import ProductVQ, ResidualVQ, plot
 from softvq._methods.catalogue import METHODS
 from softvq._metrics.base import Trait
 from softvq.cli import _blocks, _options
-from softvq.cli._dataset import Dataset
+from softvq.cli._dataset import Dataset, size_figures
 from softvq.cli._inputs import list_files
 from softvq.cli._outputs import Writer, check_outputs, figure_writer, write_outputs
 from softvq.cli._report import Figures, progress
@@ -33,6 +34,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="number of codevectors (default: 256)")  # fmt: skip
     add("--method", choices=METHODS, default="auto",
         help=f"{' and '.join(_FOR_NUMBERS)} are for numbers (default: auto)")  # fmt: skip
+    codes = parser.add_argument_group("a code of several labels for each row of numbers")
+    kinds = codes.add_mutually_exclusive_group()
+    kinds.add_argument("--subspaces", type=_options.at_least(1), metavar="N",
+                       help="a product code: M codevectors for each of N runs of columns")  # fmt: skip
+    kinds.add_argument("--stages", type=_options.at_least(1), metavar="N",
+                       help="a residual code: a sum of N codevectors, each one of M")  # fmt: skip
+    codes.add_argument("--rotate", action="store_true", help="learn a rotation for --subspaces")
     _options.add_design(parser)
     _options.add_id(parser)
     _options.add_plot(parser, "the codevectors, cell sizes and history")
@@ -44,11 +52,12 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> Figures:
     files = list_files(args)
     check_outputs([file.path for file in files], args.output, [".npz"], args.plot)
-    _options.settle_design(args, needs_numbers=args.method in _FOR_NUMBERS)
+    code = _code_settings(args)
+    _options.settle_design(args, needs_numbers=bool(code) or args.method in _FOR_NUMBERS)
     has_medoids = args.centroids == "medoid"
     data, names = read_training_data(files, args, args.output.parent, named=has_medoids)
     suggest_tanimoto(data, args, [args.method])
-    vq, figures, writers = design(data, args)
+    vq, figures, writers = _design_code(data, args, code) if code else design(data, args)
     if has_medoids:
         representatives = [names[row] for row in vq.medoid_indices_]
         data.recipe.representatives = figures["representatives"] = representatives
@@ -60,6 +69,48 @@ def run(args: Namespace) -> Figures:
 
     write_outputs({args.output: save, **writers})
     return figures | {"output": args.output, "plot": args.plot}
+
+
+def _code_settings(args: Namespace) -> dict[str, Any]:
+    """What `Dataset.fit` needs for a product or residual code; nothing for a flat codebook."""
+    if args.rotate and not args.subspaces:
+        raise ValueError("--rotate is for a product code; give --subspaces N, or leave it out")
+    if not (args.subspaces or args.stages):
+        return {}
+    for option, is_given in {
+        f"--method {args.method}": args.method != "auto",
+        "--plot": args.plot,
+        "--as bits": args.taken_as == "bits",
+        "--packed": args.packed,
+        "--btc": args.btc,
+    }.items():
+        if is_given:
+            raise ValueError(f"{option} does not go with --subspaces or --stages; leave one out")
+    if args.stages:
+        return {"kind": ResidualVQ, "n_stages": args.stages}
+    return {"kind": ProductVQ, "n_subspaces": args.subspaces, "rotate": args.rotate}
+
+
+def _design_code(
+    data: Dataset, args: Namespace, settings: dict[str, Any]
+) -> tuple[Any, Figures, dict[Path, Writer]]:
+    if data.bits:
+        raise ValueError(f"{data.path} holds bits, but --subspaces and --stages are for numbers")
+    with progress("training") as advance:
+        start = time.perf_counter()
+        vq = data.fit(args, args.n_clusters, None, progress=advance or False, **settings)
+        book = vq.codebook_
+        figures = data.figures() | {
+            "dim": book.dim,
+            "metric": book.metric,
+            **size_figures(book),
+            "distortion": book.distortion(data.rows, n_threads=args.threads),
+            "rate": book.rate,
+            "seconds": round(time.perf_counter() - start, 3),
+        }
+    if data.picture is not None:
+        figures |= _blocks.code(data, book, vq.predict(data.rows))[2]
+    return vq, figures, {}
 
 
 def design(data: Dataset, args: Namespace) -> tuple[Any, Figures, dict[Path, Writer]]:

@@ -3,9 +3,6 @@ import numpy as np
 from softvq._core.rows.base import Rows
 from softvq._core.runtime.thread_pool import ThreadPool
 
-MAX_STAGES: int
-MAX_BEAM: int
-
 class BeamTables:
     def __init__(
         self, stages: np.ndarray, centre: np.ndarray, scale: float, pool: ThreadPool
