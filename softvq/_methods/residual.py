@@ -5,105 +5,137 @@ back. Each codevector is shrunk along each principal axis, by how much of that a
 the refits fit each row's few best codes, not only the best, which stands in for more rows.
 """
 
-from dataclasses import dataclass
+import itertools
+import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from softvq._core.rows.code_sums import cell_sums
 from softvq._encodings.frame import Frame
 from softvq._encodings.parts import decoded, stage_spans
+from softvq._methods import product
 from softvq._methods.code_sample import CodeSample
-from softvq._methods.linear_algebra import principal_axes, times as product
+from softvq._methods.linear_algebra import principal_axes, times
 from softvq._search.codes import BeamSearcher
 from softvq._utils.progress import Share
 
-MAX_AXES = 1536  # Finding the principal axes of wider rows takes longer than all else.
+MAX_AXES = 1536  # The principal axes of wider rows would take longer than all else.
+PROBED_ROWS = 4096  # So many rows show the noise, and whether the refits have paid.
+MIN_SIGNAL_SHARE = 0.1  # At least this much of the means' spread along an axis counts as real.
+TINY = 1e-60  # It keeps 0 / 0 from happening, and is far below the squares of float32.
+STAGE_EFFORT, REFITS = 0.2, 7
+BEAM_FACTOR, MAX_TRAINING_BEAM, MAX_CHOICES = 1.6, 32, 4
+START_SHARE = 0.2  # of the time
 
 
 @dataclass(frozen=True)
 class ResidualPlan:
-    stage_effort: float = 0.15
-    start_rows: int = 48000
-    start_shrink: float = 1
-    lead: float = 1
-    refits: int = 6
-    beam: int = 8
-    choices: int = 4
-    sweeps: int = 2
-    shrinkage: float = 1
-    momentum: float = 0
-    last_choices: int = 4
-    first_rows: float = 1
-    show: object = None
+    beam: int  # with which rows will be encoded
+    refits: int
+    refit_beam: int
+    choices: int  # The codes of each row that a refit fits.
+    sweeps: int = 2  # of Gauss and Seidel over the stages, in each refit
+    momentum: float = 0.8
+    # The noise counts so many times, since rows choose the cells that their own noise has moved.
+    shrinkage: float = 2
 
 
 def choose_plan(sample: CodeSample, beam: int) -> ResidualPlan:
-    return ResidualPlan()
+    refit_beam = min(int(BEAM_FACTOR * beam), MAX_TRAINING_BEAM)
+    choices = min(MAX_CHOICES, (refit_beam + 1) // 2)
+    return ResidualPlan(beam, math.ceil(REFITS * sample.effort), refit_beam, choices)
 
 
 def design(sample: CodeSample, count: int, plan: ResidualPlan, progress: Share) -> np.ndarray:
-    frame, (n_rows, dim) = Frame.of(sample.rows), sample.rows.shape
-    axes = principal_axes(frame.into(sample.rows), sample.weights, sample.pool)[1]
-    turned = sample.with_rows(frame.onto(axes).apply(sample.view, sample.pool))
-    def out(stages):
-        s = product(stages.reshape(-1, dim), axes, sample.pool).reshape(stages.shape).astype(float) / frame.scale
-        s[0] += frame.centre
-        return s
-    stages = _stage_by_stage(turned.part(slice(plan.start_rows)), count, plan)
-    ahead = stages
+    """The codevectors, as [stage, codevector]."""
+    frame, (n_rows, dim), pool = Frame.of(sample.rows), sample.rows.shape, sample.pool
+    rows, axes = frame.into(sample.rows), None
+    if dim <= min(MAX_AXES, n_rows):
+        axes = principal_axes(rows, sample.weights, pool)[1]
+        rows = times(rows, axes.T, pool)
+    sample = sample.with_rows(rows)
+    start = ahead = stages = _stage_by_stage(sample, count, plan, progress.part(0, START_SHARE))
     for turn in range(plan.refits):
-        if plan.show: plan.show(turn, lambda: out(stages))
-        part = turned
-        if plan.first_rows < 1 and turn < plan.refits - 2:
-            part = turned.part(slice(turn % 2, None, 2)); part = replace(part, rows=part.rows.copy(), weights=part.weights.copy())
-        new = _refitted(part, ahead, plan, plan.choices if turn < plan.refits - 1 else plan.last_choices)
-        ahead = new + plan.momentum * (new - stages) if turn else new
-        stages = new
-    return out(stages)
-from dataclasses import replace
-
-def _shrunk(weights, sums, noise, shrinkage):
-    mean = sums.sum(axis=0) / weights.sum()
-    sums = sums - weights[:, None] * mean
-    used = weights > 0
-    spread = (np.square(sums[used]) / weights[used, None]).sum(axis=0) / weights.sum()
-    signal = np.maximum(spread - noise * used.sum() / weights.sum(), 0.1 * spread) + 1e-30
-    return mean + sums / (weights[:, None] + shrinkage * noise / signal + 1e-30)
+        before, stages = stages, _refitted(sample, ahead, plan)
+        ahead = stages + plan.momentum * (stages - before) if turn else stages
+        progress.part(START_SHARE, 1)((turn + 1) / plan.refits)
+    probed = sample.head(PROBED_ROWS)
+    stages = min(stages, start, key=lambda found: _error(probed, found, plan.beam))
+    if axes is not None:
+        stages = times(stages.reshape(-1, dim), axes, pool).reshape(stages.shape)
+    stages = stages.astype(float) / frame.scale
+    stages[0] += frame.centre
+    return stages
 
 
-def _stage_by_stage(sample, count, plan):
-    left, dim = sample.rows.copy(), sample.rows.shape[1]
-    spans, stages = stage_spans(dim, 1), []
-    for _ in range(count):
-        residuals = sample.with_rows(left)
-        lead = max(1, int(dim * plan.lead))
-        some = sample.with_rows(left[:, :lead])
-        centroids = some.centroids(some.distinct(), effort=plan.stage_effort).astype(np.float32)
-        codes = BeamSearcher(centroids[None]).search(some.view, sample.pool, 1)
-        weights, sums = cell_sums(residuals.view, codes, spans, sample.size, sample.pool)
-        noise = np.einsum("ij,ij->j", left, left) / len(left) - (np.square(sums) / np.maximum(weights.T, 1e-30)).sum(0) / len(left)
-        stages.append(_shrunk(weights[0], sums, noise, plan.start_shrink).astype(np.float32))
-        left -= decoded(stages[-1], codes[:, 0], spans)
+def _summed(stages: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """What the best of each row's codes stands for."""
+    spans = stage_spans(stages.shape[2], len(stages))
+    return decoded(np.hstack(list(stages)), np.ascontiguousarray(codes[:, 0]), spans)
+
+
+def _error(sample: CodeSample, stages: np.ndarray, beam: int) -> float:
+    return sample.error(_summed(stages, BeamSearcher(stages).search(sample.view, sample.pool, beam)))
+
+
+def _noise(sample: CodeSample, stages: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    """The mean squared error along each axis."""
+    probed = sample.head(PROBED_ROWS)
+    gaps = probed.rows - _summed(stages, codes[:PROBED_ROWS])
+    return np.average(np.square(gaps, dtype=float), axis=0, weights=probed.weights)
+
+
+def _shrunk(weights: np.ndarray, sums: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """The cells' posterior means, if a row has this noise along each axis.
+
+    The prior's variances come from the spread of the means. A mean that lies far out has a wider
+    prior in proportion, so that heavy tails stay.
+    """
+    weights, total = weights[:, None], weights.sum()
+    centre = sums.sum(axis=0) / total
+    means = (sums - weights * centre) / (weights + TINY) * (weights > 0)
+    squares = np.square(means)
+    spread = (weights * squares).sum(axis=0) / total
+    signal = np.maximum(spread - noise * np.count_nonzero(weights) / total / 2, MIN_SIGNAL_SHARE * spread)
+    prior = weights * signal * (squares.sum(axis=1, keepdims=True) / (spread.sum() + TINY))
+    return (centre + means * (prior / (prior + noise + TINY))).astype(np.float32)
+
+
+def _stage_by_stage(sample: CodeSample, count: int, plan: ResidualPlan, progress: Share) -> np.ndarray:
+    """Each stage is a product code of one subspace, for what greedy codes leave of the rows."""
+    left = replace(sample, rows=sample.rows.copy(), effort=STAGE_EFFORT * sample.effort)
+    spans, stages = stage_spans(left.rows.shape[1], 1), []
+    for stage in range(count):
+        means = product.design(left, spans, progress.part(stage / count, (stage + 1) / count))
+        codes, weights, sums = product.cells(left, means, spans)
+        noise = _noise(left, means.astype(np.float32)[None], codes[:, None])
+        stages.append(_shrunk(weights[:, 0], sums, plan.shrinkage * noise))
+        np.subtract(left.rows, decoded(stages[-1], codes, spans), out=left.rows)
     return np.array(stages)
 
 
-def _refitted(sample, stages, plan, choices):
+def _refitted(sample: CodeSample, stages: np.ndarray, plan: ResidualPlan) -> np.ndarray:
+    """Encode the rows, and move towards the ridge least-squares codevectors for those codes."""
     (count, size, dim), pool = stages.shape, sample.pool
-    spans = stage_spans(dim, count)
-    codes = BeamSearcher(stages).search(sample.view, pool, plan.beam, choices)
-    weights, sums = (t / codes.shape[1] for t in cell_sums(sample.view, codes, spans, size, pool))
-    few = slice(2048)
-    noise = np.square(sample.rows[few] - decoded(np.hstack(list(stages)), codes[few, 0].copy(), spans)).mean(axis=0)
-    by_stage = codes.reshape(-1, count).T.astype(np.intp, order="C")
-    each = np.repeat(sample.weights / codes.shape[1], codes.shape[1])
-    shared = np.zeros((count, size, count, size), np.float32)
-    for a in range(count):
-        for b in range(a):
-            shared[a, :, b] = np.bincount(by_stage[a] * size + by_stage[b], each, size * size).reshape(size, size)
-            shared[b, :, a] = shared[a, :, b].T
-    stages = stages.copy()
-    for _ in range(plan.sweeps):
-        for s in range(count):
-            others = product(shared[s].reshape(size, -1), stages.reshape(-1, dim), pool)
-            stages[s] = _shrunk(weights[s], sums[:, s * dim : (s + 1) * dim] - others, noise, plan.shrinkage)
+    codes = BeamSearcher(stages).search(sample.view, pool, plan.refit_beam, plan.choices)
+    weights, sums = cell_sums(sample.view, codes, stage_spans(dim, count), size, pool)
+    noise = plan.shrinkage * codes.shape[1] * _noise(sample, stages, codes)
+    shared, stages = _shared_weights(codes, sample.weights, size), stages.copy()
+    for _, stage in itertools.product(range(plan.sweeps), range(count)):
+        others = times(shared[stage].reshape(size, -1), stages.reshape(-1, dim), pool)
+        own = sums[:, stage * dim : (stage + 1) * dim] - others
+        stages[stage] = _shrunk(weights[stage], own, noise)
     return stages
+
+
+def _shared_weights(codes: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:
+    """[a, i, b, j]: the weight of the codes that have i in stage a and j in another stage b."""
+    _, choices, count = codes.shape
+    by_stage, each = codes.reshape(-1, count).T.copy(), np.repeat(weights, choices)
+    shared = np.zeros((count, size, count, size), np.float32)
+    for a, b in itertools.combinations(range(count), 2):
+        pairs = np.bincount(by_stage[a] * size + by_stage[b], each, size * size)
+        shared[a, :, b] = pairs.reshape(size, size)
+        shared[b, :, a] = shared[a, :, b].T
+    return shared

@@ -6,7 +6,7 @@ that leads after a few steps goes on. Rows that the rotation has not seen decide
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from softvq._methods.linear_algebra import nearest_rotation, principal_axes, tim
 from softvq._search.codes import RotatedSearcher, SubspaceSearcher
 from softvq._utils.progress import Share
 
+START_EFFORT = 0.5  # of the codevectors for the principal axes
 HELD_OUT_SHARE = 1 / 8
 MIN_GAIN = 0.005  # A rotation must lower the held-out error by this share, to be more than chance.
 # An axis with under this share of the largest variance hardly turns, which keeps Procrustes'
@@ -30,7 +31,8 @@ MIN_VARIANCE_SHARE = 1e-12
 @dataclass(frozen=True)
 class RotationPlan:
     trial_steps: int = 4  # from each start
-    steps: int = 24  # for the better one
+    steps: int = 24  # The better one gets up to so many more,
+    tolerance: float = 0.0015  # while each gains this share of the error.
     batch_rows: int = 21000
     momentum: float = 0.9
     from_axes: bool = True
@@ -44,7 +46,10 @@ def design(
     n_seen = int(len(sample.rows) * (1 - HELD_OUT_SHARE))
     if len(spans) == 1 or n_seen <= sample.size:
         return plain, None
-    plan = plan or RotationPlan(steps=math.ceil(RotationPlan.steps * sample.effort))
+    plan = plan or RotationPlan(
+        steps=math.ceil(RotationPlan.steps * sample.effort),
+        tolerance=RotationPlan.tolerance / sample.effort,
+    )
     frame, pool = Frame.of(sample.rows), sample.pool
     framed = sample.with_rows(frame.into(sample.rows))
     best = _learnt(framed.head(n_seen), spans, frame.into(plain), plan, progress.part(0.2, 0.8))
@@ -69,7 +74,8 @@ class _Descent:
 
     def __init__(self, rotation: np.ndarray, vectors: np.ndarray, spans: np.ndarray) -> None:
         self.rotation, self.vectors, self._spans = rotation, vectors.astype(float), spans
-        self._ahead, self.error = rotation, math.inf
+        self._ahead = rotation
+        self.errors: list[float] = []  # of the batch of each step
 
     def step(self, batch: CodeSample, momentum: float) -> None:
         pool = batch.pool
@@ -78,7 +84,7 @@ class _Descent:
         means = product.stepped(self.vectors, weights, sums, 1).astype(np.float32)
         self.vectors = product.stepped(self.vectors, weights, sums, product.OVERSHOOT)
         targets = decoded(means, codes, self._spans)
-        self.error = turned.error(targets)
+        self.errors.append(turned.error(targets))
         shares = (batch.weights / batch.weights.sum()).astype(np.float32)[:, None]
         mean = (shares * targets).sum(axis=0)
         targets -= mean
@@ -98,13 +104,19 @@ def _learnt(
     if plan.from_axes:
         axes = _dealt(*principal_axes(sample.rows, sample.weights, sample.pool), spans)
         turned = sample.with_rows(times(sample.rows, axes.T, sample.pool))
-        tried.append(_Descent(axes, product.design(turned, spans, Share()), spans))
+        rough = product.design(replace(turned, effort=START_EFFORT), spans, Share())
+        tried.append(_Descent(axes, rough, spans))
     batches, count = sample.batches(plan.batch_rows), plan.trial_steps + plan.steps
     for step in range(count):
         for descent in tried:
             descent.step(batches[step % len(batches)], plan.momentum)
         if step + 1 == plan.trial_steps:
-            tried = [min(tried, key=lambda descent: descent.error)]
+            tried = [min(tried, key=lambda descent: descent.errors[-1])]
+        errors, lag = tried[0].errors, len(batches)  # Only errors of the same batch compare.
+        if step >= max(plan.trial_steps, lag) and (
+            errors[-1] >= errors[-1 - lag] * (1 - lag * plan.tolerance)
+        ):
+            break
         progress((step + 1) / count)
     return tried[0]
 
