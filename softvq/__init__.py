@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from softvq import images, interop, plot, privacy
     from softvq._codebooks.binary import BinaryCodebook
+    from softvq._codebooks.product import ProductCodebook
     from softvq._codebooks.real import FloatCodebook
+    from softvq._codebooks.residual import ResidualCodebook
     from softvq._core.runtime.cpu import cpu_features
     from softvq._estimators.binary import BinaryVQ
-    from softvq._estimators.real import FloatVQ
-    from softvq._estimators.tree import VocabularyTree
-    from softvq._codebooks.product import ProductCodebook
     from softvq._estimators.product import ProductVQ
-    from softvq._codebooks.residual import ResidualCodebook
+    from softvq._estimators.real import FloatVQ
     from softvq._estimators.residual import ResidualVQ
+    from softvq._estimators.tree import VocabularyTree
     from softvq._grouping import group_within, pick_diverse
     from softvq._linkage import linkage
     from softvq._loading import load

@@ -12,7 +12,10 @@ from softvq._estimators.tree import VocabularyTree
 from softvq._utils.files import PathLike
 
 # What a file can hold, by the name in its header.
-SAVED_KINDS = {kind.saved_kind: kind for kind in (BinaryCodebook, FloatCodebook, ProductCodebook, ResidualCodebook, VocabularyTree)}
+SAVED_KINDS = {
+    kind.saved_kind: kind
+    for kind in (BinaryCodebook, FloatCodebook, ProductCodebook, ResidualCodebook, VocabularyTree)
+}
 
 
 def load(path: PathLike) -> Any:

@@ -9,8 +9,8 @@ from softvq._codebooks.binary import BinaryCodebook
 from softvq._codebooks.compound import CompoundCodebook
 from softvq._codebooks.flat import FlatCodebook
 from softvq._codebooks.product import ProductCodebook
-from softvq._codebooks.residual import ResidualCodebook
 from softvq._codebooks.real import FloatCodebook
+from softvq._codebooks.residual import ResidualCodebook
 from softvq._data.stream import rows_per_block
 from softvq._utils.extras import require
 from softvq._utils.threads import thread_pool
@@ -109,7 +109,9 @@ def _product_index(
     else:
         centroids = centroids if rotation is None else _narrowed(centroids @ rotation.T)
         quantizer = _quantizer(faiss, centroids, metric)
-        index = faiss.IndexIVFPQ(quantizer, dim, len(centroids), count, _index_bits(codebook), metric)
+        index = faiss.IndexIVFPQ(
+            quantizer, dim, len(centroids), count, _index_bits(codebook), metric
+        )
     by_subspace = codebook.vectors.reshape(codebook.n_clusters, count, -1).swapaxes(0, 1)
     faiss.copy_array_to_vector(_narrowed(by_subspace).ravel(), index.pq.centroids)
     index.is_trained = True

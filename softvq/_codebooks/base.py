@@ -200,7 +200,9 @@ class Codebook(ABC):
         if matrix.lazy:
             from softvq._data.dask_source import map_rows
 
-            return map_rows(matrix, functools.partial(self.encode, n_threads=1), self._empty_codes(0))
+            return map_rows(
+                matrix, functools.partial(self.encode, n_threads=1), self._empty_codes(0)
+            )
         codes = self._empty_codes(matrix.n_rows)
         with thread_pool(n_threads) as pool:
             for span, found, _ in self._assigned(matrix, pool, False):

@@ -8,10 +8,10 @@ from softvq._codebooks.compound import CompoundCodebook
 from softvq._core.rows.base import Rows
 from softvq._core.rows.linear_map import inner_products
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._search.codes import RotatedSearcher, SubspaceSearcher
 from softvq._encodings.parts import decoded, subspace_spans
-from softvq._utils.limits import check_product_shape
+from softvq._search.codes import RotatedSearcher, SubspaceSearcher
 from softvq._utils.checks import integer
+from softvq._utils.limits import check_product_shape
 from softvq._utils.public import public
 
 ORTHOGONAL_TOLERANCE = 1e-4  # It lets in a rotation that was worked out in float32.

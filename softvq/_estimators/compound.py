@@ -69,7 +69,9 @@ class CompoundQuantizer(WeightedFit, ABC, Generic[Book]):
         with reporting(self.progress) as progress, thread_pool(self.n_threads) as pool:
             wanted = sample_size(size, matrix.n_columns, effort)
             data = open_source(input_format, matrix, weights, pool, wanted, size)
-            book = self._design(CodeSample.of(data.for_drawing().draw(wanted, rng), size, effort, rng), progress)
+            book = self._design(
+                CodeSample.of(data.for_drawing().draw(wanted, rng), size, effort, rng), progress
+            )
         book.input_format = dataclasses.replace(book.input_format, names=input_format.names)
         self._replace_results({"_book": book} | column_results(matrix))
         return self

@@ -74,5 +74,8 @@ class ProductVQ(CompoundQuantizer[ProductCodebook]):
         else:
             vectors, matrix = product.design(sample, spans, progress), None
         return ProductCodebook(
-            vectors.astype(sample.dtype), n_subspaces=len(spans), rotation=matrix, metric=self.metric
+            vectors.astype(sample.dtype),
+            n_subspaces=len(spans),
+            rotation=matrix,
+            metric=self.metric,
         )

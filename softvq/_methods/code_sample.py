@@ -42,7 +42,9 @@ class CodeSample:
     def of(cls, data: TrainingSet, size: int, effort: float, rng: "np.random.Generator") -> Self:
         assert isinstance(data.encoding, RealEncoding)
         dtype, weights = data.encoding.dtype, data.counts / np.median(data.counts)
-        return cls(to_reals(data.view, dtype, data.pool), weights, dtype, size, effort, rng, data.pool)
+        return cls(
+            to_reals(data.view, dtype, data.pool), weights, dtype, size, effort, rng, data.pool
+        )
 
     @functools.cached_property
     def view(self) -> RealRows:
@@ -58,7 +60,9 @@ class CodeSample:
         """All rows, in runs of about this length."""
         n_rows = len(self.rows)
         count = max(1, round(n_rows / rows_each))
-        return [self.part(slice(n_rows * i // count, n_rows * (i + 1) // count)) for i in range(count)]
+        return [
+            self.part(slice(n_rows * i // count, n_rows * (i + 1) // count)) for i in range(count)
+        ]
 
     def with_rows(self, rows: np.ndarray) -> Self:
         """The same weights, for rows that were derived from these."""
@@ -73,7 +77,9 @@ class CodeSample:
         """Rows that were derived from distinct ones may have copies again."""
         return TrainingSet(squared_error(self.rows), self.rows, self.weights, self.pool)
 
-    def centroids(self, data: TrainingSet, plan: Plan | None = None, effort: float = 1) -> np.ndarray:
+    def centroids(
+        self, data: TrainingSet, plan: Plan | None = None, effort: float = 1
+    ) -> np.ndarray:
         """One part's codevectors by the default method. If the rows are too few, some are copies."""
         plan = None if is_scalar(data.metric) else plan
         config = FitConfig(self.size, self.rng, Monitor(), effort=effort, plan=plan)

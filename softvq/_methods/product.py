@@ -25,7 +25,7 @@ SWEEP_TOLERANCE = 0.1
 BATCH_CELL_ROWS, MIN_BATCH_ROWS, STEPS = 24, 1536, 44
 # A step goes so many times the way to the means, until this share of the steps is left. From then
 # on it falls to 0.
-OVERSHOOT, COOLING = 1.8, 0.6
+OVERSHOOT, COOLING = 1.6, 0.75
 INERTIA = 2  # A codevector holds its place with the weight of so many rows.
 START_SHARE = 0.3  # of the time
 

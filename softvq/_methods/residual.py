@@ -21,11 +21,14 @@ from softvq._search.codes import BeamSearcher
 from softvq._utils.progress import Share
 
 MAX_AXES = 1536  # The principal axes of wider rows would take longer than all else.
-PROBED_ROWS = 4096  # So many rows show the noise, and whether the refits have paid.
+PROBED_ROWS = 4096  # So many rows show the noise, and whether the refits have gone astray.
 MIN_SIGNAL_SHARE = 0.1  # At least this much of the means' spread along an axis counts as real.
 TINY = 1e-60  # It keeps 0 / 0 from happening, and is far below the squares of float32.
 STAGE_EFFORT, REFITS = 0.2, 7
 BEAM_FACTOR, MAX_TRAINING_BEAM, MAX_CHOICES = 1.6, 32, 4
+# Refits may fit the training rows less closely than the start does, as they fit less of the noise.
+# If their error is over so many times the start's, they have gone astray and are dropped.
+MAX_REFIT_LOSS = 1.2
 START_SHARE = 0.2  # of the time
 
 
@@ -61,7 +64,8 @@ def design(sample: CodeSample, count: int, plan: ResidualPlan, progress: Share) 
         ahead = stages + plan.momentum * (stages - before) if turn else stages
         progress.part(START_SHARE, 1)((turn + 1) / plan.refits)
     probed = sample.head(PROBED_ROWS)
-    stages = min(stages, start, key=lambda found: _error(probed, found, plan.beam))
+    if _error(probed, stages, plan.beam) > MAX_REFIT_LOSS * _error(probed, start, plan.beam):
+        stages = start
     if axes is not None:
         stages = times(stages.reshape(-1, dim), axes, pool).reshape(stages.shape)
     stages = stages.astype(float) / frame.scale
@@ -76,7 +80,9 @@ def _summed(stages: np.ndarray, codes: np.ndarray) -> np.ndarray:
 
 
 def _error(sample: CodeSample, stages: np.ndarray, beam: int) -> float:
-    return sample.error(_summed(stages, BeamSearcher(stages).search(sample.view, sample.pool, beam)))
+    return sample.error(
+        _summed(stages, BeamSearcher(stages).search(sample.view, sample.pool, beam))
+    )
 
 
 def _noise(sample: CodeSample, stages: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -97,12 +103,16 @@ def _shrunk(weights: np.ndarray, sums: np.ndarray, noise: np.ndarray) -> np.ndar
     means = (sums - weights * centre) / (weights + TINY) * (weights > 0)
     squares = np.square(means)
     spread = (weights * squares).sum(axis=0) / total
-    signal = np.maximum(spread - noise * np.count_nonzero(weights) / total / 2, MIN_SIGNAL_SHARE * spread)
+    signal = np.maximum(
+        spread - noise * np.count_nonzero(weights) / total / 2, MIN_SIGNAL_SHARE * spread
+    )
     prior = weights * signal * (squares.sum(axis=1, keepdims=True) / (spread.sum() + TINY))
     return (centre + means * (prior / (prior + noise + TINY))).astype(np.float32)
 
 
-def _stage_by_stage(sample: CodeSample, count: int, plan: ResidualPlan, progress: Share) -> np.ndarray:
+def _stage_by_stage(
+    sample: CodeSample, count: int, plan: ResidualPlan, progress: Share
+) -> np.ndarray:
     """Each stage is a product code of one subspace, for what greedy codes leave of the rows."""
     left = replace(sample, rows=sample.rows.copy(), effort=STAGE_EFFORT * sample.effort)
     spans, stages = stage_spans(left.rows.shape[1], 1), []

@@ -10,12 +10,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from softvq._core.rows.linear_map import inner_products
 from softvq._encodings.frame import Frame
 from softvq._encodings.parts import decoded
-from softvq._core.rows.linear_map import inner_products
 from softvq._methods import product
 from softvq._methods.code_sample import CodeSample
-from softvq._methods.linear_algebra import nearest_rotation, principal_axes, times, view
+from softvq._methods.linear_algebra import nearest_rotation, principal_axes, times
 from softvq._search.codes import RotatedSearcher, SubspaceSearcher
 from softvq._utils.progress import Share
 
@@ -31,8 +31,8 @@ MIN_VARIANCE_SHARE = 1e-12
 @dataclass(frozen=True)
 class RotationPlan:
     trial_steps: int = 4  # from each start
-    steps: int = 24  # The better one gets up to so many more,
-    tolerance: float = 0.0015  # while each gains this share of the error.
+    steps: int = 21  # The better one gets up to so many more,
+    tolerance: float = 0.001  # while each gains this share of the error.
     batch_rows: int = 21000
     momentum: float = 0.9
     from_axes: bool = True
@@ -107,15 +107,16 @@ def _learnt(
         rough = product.design(replace(turned, effort=START_EFFORT), spans, Share())
         tried.append(_Descent(axes, rough, spans))
     batches, count = sample.batches(plan.batch_rows), plan.trial_steps + plan.steps
+    lag = len(batches) * math.ceil(
+        plan.trial_steps / len(batches)
+    )  # Errors compare within a batch.
     for step in range(count):
         for descent in tried:
             descent.step(batches[step % len(batches)], plan.momentum)
         if step + 1 == plan.trial_steps:
             tried = [min(tried, key=lambda descent: descent.errors[-1])]
-        errors, lag = tried[0].errors, len(batches)  # Only errors of the same batch compare.
-        if step >= max(plan.trial_steps, lag) and (
-            errors[-1] >= errors[-1 - lag] * (1 - lag * plan.tolerance)
-        ):
+        errors = tried[0].errors
+        if step >= lag and errors[-1] >= errors[-1 - lag] * (1 - lag * plan.tolerance):
             break
         progress((step + 1) / count)
     return tried[0]

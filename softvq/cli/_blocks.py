@@ -98,7 +98,9 @@ def paint(codes: Codes, book: Any, block: BlockShape, depth: int) -> NDArray[Any
 
 def cost(codes: Codes, book: Any, depth: int) -> Figures:
     assert codes.shape is not None
-    per_block = math.log2(size_of(book)) * codes.labels[0].size + (0 if codes.levels is None else 2 * depth)
+    per_block = math.log2(size_of(book)) * codes.labels[0].size + (
+        0 if codes.levels is None else 2 * depth
+    )
     return {"bits_per_pixel": per_block * len(codes.labels) / math.prod(codes.shape.tolist())}
 
 

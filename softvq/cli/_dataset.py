@@ -81,7 +81,14 @@ class Dataset:
         """The arguments that tell the library how these bits are laid out."""
         return self.packing or {"missing": args.missing}
 
-    def fit(self, args: Namespace, n_clusters: int, centroids: str | None, kind: Any = None, **settings: Any) -> Any:
+    def fit(
+        self,
+        args: Namespace,
+        n_clusters: int,
+        centroids: str | None,
+        kind: Any = None,
+        **settings: Any,
+    ) -> Any:
         """An estimator, by default of a flat codebook, fitted with the options of `add_design`."""
         settings = {"random_state": args.seed, "n_threads": args.threads, **settings}
         settings["metric"] = self.metric(args.metric).name

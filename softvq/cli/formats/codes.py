@@ -54,7 +54,9 @@ def write_codes(file: BinaryIO, path: Path, codes: Codes) -> None:
         columns["picture_width"] = np.full(count, codes.shape[1])
     if codes.levels is not None:
         columns["low"], columns["high"] = codes.levels
-    parts = zip(_label_names(codes.labels.shape[1:]), codes.labels.reshape(count, -1).T, strict=True)
+    parts = zip(
+        _label_names(codes.labels.shape[1:]), codes.labels.reshape(count, -1).T, strict=True
+    )
     for name, cells in (dict(parts) | codes.details).items():
         while name in columns:
             name = f"softvq_{name}"
