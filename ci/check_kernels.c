@@ -117,6 +117,24 @@ static void check_reals(const Kernels *kernels, int dim, int lanes, int n) {
     expect(right, kernels, "real_dot", dim);
 }
 
+/* The kernels of codes.h, also on whole numbers. */
+static void check_codes(const Kernels *kernels, int dim, int lanes, int n) {
+    static float x[MAX_WORDS * LANES], c[NARROW_KEYS * (MAX_WORDS + 3)];
+    const float *terms[3] = {c, c + NARROW_KEYS, c + 2 * NARROW_KEYS};
+    const Kernels *both[2] = {kernels, svq_tables[0]};
+    int32_t labels[2][LANES], scores[2][2 * BEAM_STEP], keys[2];
+    for (int i = 0; i < dim * LANES; i++) x[i] = (float)(rand() % 99 - 49);
+    for (int i = 0; i < NARROW_KEYS * (dim + 3); i++) c[i] = (float)(rand() % 9);
+    for (int t = 0; t < 2; t++) {
+        both[t]->narrow_nearest(x, dim, lanes, c, (n + NARROW_STEP - 1) & -NARROW_STEP, 1, 0,
+                                labels[t]);
+        keys[t] = both[t]->extend_code(-3, terms, 1 + n % 3, 2 * BEAM_STEP, 7, scores[t]);
+    }
+    expect(!memcmp(labels[0], labels[1], 4 * lanes), kernels, "narrow_nearest", dim);
+    expect(keys[0] == keys[1] && !memcmp(scores[0], scores[1], sizeof scores[0]), kernels,
+           "extend_code", n);
+}
+
 /* `byte_dot` with the largest values that the table claims to take, and the bounds made from it. */
 static void check_byte_product(const Kernels *kernels, int quads, int lanes, int n) {
     enum { MOST = 16 * MAX_WORDS + 64 };
@@ -316,6 +334,7 @@ int main(int argc, char **argv) {
             check_nearest(*table, words, lanes, n);
             check_sliced(*table, words);
             check_reals(*table, words, lanes, n);
+            check_codes(*table, words, lanes, n);
             check_byte_product(*table, 4 * words, lanes, n);
             check_rows(*table, 4 * words - round % 4, round % 5, n);
             check_float_distances(*table, words, n);

@@ -35,7 +35,7 @@ def test_a_search_measures_to_the_decoded_rows(X, tmp_path, kind, metric, size, 
         rows, centroids, coarse = index_rows(book, X), 0, None
     stored = centroids + book.decode(book.encode(rows - centroids))
     index = to_faiss(book, coarse=coarse)
-    assert index.is_trained and index.ntotal == 0
+    assert (index.is_trained, index.ntotal) == (True, 0)
     index.add(rows)
     faiss.write_index(index, str(tmp_path / "index"))
     queries = rows[:50]

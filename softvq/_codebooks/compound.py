@@ -18,7 +18,7 @@ from softvq._utils.threads import thread_pool
 
 
 class CompoundCodebook(Codebook):
-    """A kind of code says how it searches (`_search`), and what its codes stand for (`_decoded`)."""
+    """A kind of code says how it searches (`_search`), and what a code stands for (`_decoded`)."""
 
     _vectors: np.ndarray
     _spans: np.ndarray  # The columns that each part covers.

@@ -46,7 +46,8 @@ class ResidualCodebook(CompoundCodebook):
         check_residual_shape(*stages.shape)
         every = self._adopt_vectors(stages.reshape(-1, stages.shape[2]), metric)
         self._vectors, self._spans = every.reshape(stages.shape), stage_spans(self.dim, len(stages))
-        self._beam, self._searcher = integer("beam", beam, 1, MAX_BEAM), BeamSearcher(self._vectors)
+        self._beam = integer("beam", beam, 1, MAX_BEAM)
+        self._searcher = BeamSearcher(self._vectors, may_round=True)
         self._table = np.hstack(list(self._vectors))
 
     @property

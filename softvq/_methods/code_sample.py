@@ -1,5 +1,6 @@
 """The rows on which a product or residual code is trained."""
 
+import contextlib
 import functools
 from dataclasses import dataclass, replace
 from typing import Self
@@ -12,7 +13,9 @@ from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.source import TrainingSet
 from softvq._encodings.reals import RealEncoding
 from softvq._methods.auto.plan import Plan, is_scalar
+from softvq._methods.auto.run import run_plan
 from softvq._methods.config import FitConfig, Monitor
+from softvq._methods.rounding import TooRoughError
 from softvq._methods.train import train
 from softvq._search.codes import squared_error
 
@@ -77,10 +80,10 @@ class CodeSample:
         """Rows that were derived from distinct ones may have copies again."""
         return TrainingSet(squared_error(self.rows), self.rows, self.weights, self.pool)
 
-    def centroids(
-        self, data: TrainingSet, plan: Plan | None = None, effort: float = 1
-    ) -> np.ndarray:
-        """One part's codevectors by the default method. If the rows are too few, some are copies."""
-        plan = None if is_scalar(data.metric) else plan
-        config = FitConfig(self.size, self.rng, Monitor(), effort=effort, plan=plan)
+    def centroids(self, data: TrainingSet, plan: Plan) -> np.ndarray:
+        """One part's codevectors, by the plan where it applies. Too few rows give some copies."""
+        config = FitConfig(self.size, self.rng, Monitor())
+        if not is_scalar(data.metric):
+            with contextlib.suppress(TooRoughError):
+                return run_plan(plan, data, config)
         return np.resize(train(data, config), (self.size, data.metric.dim))

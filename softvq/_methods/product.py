@@ -22,10 +22,11 @@ from softvq._utils.progress import Share
 START_CELL_ROWS, START_PASSES = 32, 6
 MAX_SWEPT_SIZE = 32  # For so few codevectors, the fixed cost of passes would outweigh the rest.
 SWEEP_TOLERANCE = 0.1
-BATCH_CELL_ROWS, MIN_BATCH_ROWS, STEPS = 24, 1536, 44
+BATCH_CELL_ROWS, MIN_BATCH_ROWS, STEPS = 32, 2048, 35
 # A step goes so many times the way to the means, until this share of the steps is left. From then
 # on it falls to 0.
-OVERSHOOT, COOLING = 1.6, 0.75
+OVERSHOOT, COOLING = 1.6, 0.9
+MOMENTUM = 0.3  # The share of the last step that the next goes on by.
 INERTIA = 2  # A codevector holds its place with the weight of so many rows.
 START_SHARE = 0.3  # of the time
 
@@ -84,15 +85,17 @@ def _start_rows(subspace: CodeSample, count: int) -> TrainingSet:
 def refined(
     sample: CodeSample, vectors: np.ndarray, spans: np.ndarray, plan: ProductPlan, progress: Share
 ) -> np.ndarray:
-    """The codevectors after the steps. The last takes the means of the latest cells of all rows."""
+    """The codevectors after the steps. The last takes the means of each batch's latest cells."""
     batches = sample.batches(plan.batch_rows)
-    latest = {}
-    for step in range(max(plan.steps, len(batches) if sample.effort >= 1 else 1)):
+    latest, velocity = {}, np.zeros_like(vectors)
+    for step in range(plan.steps):
         batch = batches[step % len(batches)]
         weights, sums = latest[step % len(batches)] = cells(batch, vectors, spans)[1:]
-        gain = plan.overshoot * min(1, max(0, 1 - (step + 1) / plan.steps) / COOLING)
-        vectors = stepped(vectors, weights, sums, gain)
-        progress(min(1, step / plan.steps))
+        done = (step + 1) / plan.steps
+        gain = plan.overshoot * min(1, (1 - done) / COOLING)
+        velocity = MOMENTUM * velocity + pull(vectors, weights, sums)
+        vectors = vectors + gain * velocity
+        progress(done)
     weights, sums = map(sum, zip(*latest.values(), strict=True))
     return np.divide(sums, weights, out=vectors, where=weights > 0)
 
@@ -106,5 +109,6 @@ def cells(
     return codes, np.repeat(weights.T, spans[:, 1] - spans[:, 0], axis=1), sums
 
 
-def stepped(vectors: np.ndarray, weights: np.ndarray, sums: np.ndarray, gain: float) -> np.ndarray:
-    return vectors + gain * (sums - weights * vectors) / (weights + INERTIA)
+def pull(vectors: np.ndarray, weights: np.ndarray, sums: np.ndarray) -> np.ndarray:
+    """The way from each codevector to its cell's mean, or less of it for a cell of few rows."""
+    return (sums - weights * vectors) / (weights + INERTIA)

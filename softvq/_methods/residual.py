@@ -23,6 +23,8 @@ from softvq._utils.progress import Share
 MAX_AXES = 1536  # The principal axes of wider rows would take longer than all else.
 PROBED_ROWS = 4096  # So many rows show the noise, and whether the refits have gone astray.
 MIN_SIGNAL_SHARE = 0.1  # At least this much of the means' spread along an axis counts as real.
+# In a refit, rows have chosen the cells that their own noise moved, so the noise counts for more.
+REFIT_NOISE = 2
 TINY = 1e-60  # It keeps 0 / 0 from happening, and is far below the squares of float32.
 STAGE_EFFORT, REFITS = 0.2, 7
 BEAM_FACTOR, MAX_TRAINING_BEAM, MAX_CHOICES = 1.6, 32, 4
@@ -40,8 +42,7 @@ class ResidualPlan:
     choices: int  # The codes of each row that a refit fits.
     sweeps: int = 2  # of Gauss and Seidel over the stages, in each refit
     momentum: float = 0.8
-    # The noise counts so many times, since rows choose the cells that their own noise has moved.
-    shrinkage: float = 2
+    shrinkage: float = 1  # The noise counts so many times.
 
 
 def choose_plan(sample: CodeSample, beam: int) -> ResidualPlan:
@@ -92,22 +93,23 @@ def _noise(sample: CodeSample, stages: np.ndarray, codes: np.ndarray) -> np.ndar
     return np.average(np.square(gaps, dtype=float), axis=0, weights=probed.weights)
 
 
-def _shrunk(weights: np.ndarray, sums: np.ndarray, noise: np.ndarray) -> np.ndarray:
+def _shrunk(weights: np.ndarray, sums: np.ndarray, noise: np.ndarray, is_refit: bool) -> np.ndarray:
     """The cells' posterior means, if a row has this noise along each axis.
 
-    The prior's variances come from the spread of the means. A mean that lies far out has a wider
-    prior in proportion, so that heavy tails stay.
+    The prior's variance along an axis is the spread of the means, less what noise would give.
+    In a refit, a mean that lies far out has a wider prior in proportion, or heavy tails would
+    shrink again each time.
     """
     weights, total = weights[:, None], weights.sum()
     centre = sums.sum(axis=0) / total
     means = (sums - weights * centre) / (weights + TINY) * (weights > 0)
-    squares = np.square(means)
-    spread = (weights * squares).sum(axis=0) / total
-    signal = np.maximum(
-        spread - noise * np.count_nonzero(weights) / total / 2, MIN_SIGNAL_SHARE * spread
-    )
-    prior = weights * signal * (squares.sum(axis=1, keepdims=True) / (spread.sum() + TINY))
-    return (centre + means * (prior / (prior + noise + TINY))).astype(np.float32)
+    spread = (weights * np.square(means)).sum(axis=0) / total
+    chance = noise * np.count_nonzero(weights) / total
+    evidence = weights * np.maximum(spread - chance, MIN_SIGNAL_SHARE * spread)
+    if is_refit:
+        reach = np.square(means).sum(axis=1, keepdims=True) / (spread.sum() + TINY)
+        evidence *= reach / REFIT_NOISE
+    return (centre + means * (evidence / (evidence + noise + TINY))).astype(np.float32)
 
 
 def _stage_by_stage(
@@ -120,7 +122,7 @@ def _stage_by_stage(
         means = product.design(left, spans, progress.part(stage / count, (stage + 1) / count))
         codes, weights, sums = product.cells(left, means, spans)
         noise = _noise(left, means.astype(np.float32)[None], codes[:, None])
-        stages.append(_shrunk(weights[:, 0], sums, plan.shrinkage * noise))
+        stages.append(_shrunk(weights[:, 0], sums, plan.shrinkage * noise, is_refit=False))
         np.subtract(left.rows, decoded(stages[-1], codes, spans), out=left.rows)
     return np.array(stages)
 
@@ -135,7 +137,7 @@ def _refitted(sample: CodeSample, stages: np.ndarray, plan: ResidualPlan) -> np.
     for _, stage in itertools.product(range(plan.sweeps), range(count)):
         others = times(shared[stage].reshape(size, -1), stages.reshape(-1, dim), pool)
         own = sums[:, stage * dim : (stage + 1) * dim] - others
-        stages[stage] = _shrunk(weights[stage], own, noise)
+        stages[stage] = _shrunk(weights[stage], own, noise, is_refit=True)
     return stages
 
 

@@ -19,6 +19,9 @@ from softvq._methods.linear_algebra import nearest_rotation, principal_axes, tim
 from softvq._search.codes import RotatedSearcher, SubspaceSearcher
 from softvq._utils.progress import Share
 
+# Steps are dear for wide rows, so there are STEP_COMPONENTS / dimension of them,
+# within these bounds.
+STEP_COMPONENTS, STEPS_RANGE = 2560, (6, 24)
 START_EFFORT = 0.5  # of the codevectors for the principal axes
 HELD_OUT_SHARE = 1 / 8
 MIN_GAIN = 0.005  # A rotation must lower the held-out error by this share, to be more than chance.
@@ -30,12 +33,16 @@ MIN_VARIANCE_SHARE = 1e-12
 
 @dataclass(frozen=True)
 class RotationPlan:
-    trial_steps: int = 4  # from each start
-    steps: int = 21  # The better one gets up to so many more,
-    tolerance: float = 0.001  # while each gains this share of the error.
+    steps: int  # The better start gets so many more.
+    trial_steps: int = 4  # Each start gets so many.
     batch_rows: int = 21000
     momentum: float = 0.9
     from_axes: bool = True
+
+
+def choose_plan(sample: CodeSample) -> RotationPlan:
+    steps = np.clip(STEP_COMPONENTS / sample.rows.shape[1], *STEPS_RANGE)
+    return RotationPlan(math.ceil(steps * sample.effort))
 
 
 def design(
@@ -46,10 +53,7 @@ def design(
     n_seen = int(len(sample.rows) * (1 - HELD_OUT_SHARE))
     if len(spans) == 1 or n_seen <= sample.size:
         return plain, None
-    plan = plan or RotationPlan(
-        steps=math.ceil(RotationPlan.steps * sample.effort),
-        tolerance=RotationPlan.tolerance / sample.effort,
-    )
+    plan = plan or choose_plan(sample)
     frame, pool = Frame.of(sample.rows), sample.pool
     framed = sample.with_rows(frame.into(sample.rows))
     best = _learnt(framed.head(n_seen), spans, frame.into(plain), plan, progress.part(0.2, 0.8))
@@ -74,24 +78,23 @@ class _Descent:
 
     def __init__(self, rotation: np.ndarray, vectors: np.ndarray, spans: np.ndarray) -> None:
         self.rotation, self.vectors, self._spans = rotation, vectors.astype(float), spans
-        self._ahead = rotation
-        self.errors: list[float] = []  # of the batch of each step
+        self._ahead, self.error = rotation, math.inf
 
     def step(self, batch: CodeSample, momentum: float) -> None:
         pool = batch.pool
         turned = batch.with_rows(times(batch.rows, self._ahead.T, pool))
         codes, weights, sums = product.cells(turned, self.vectors, self._spans)
-        means = product.stepped(self.vectors, weights, sums, 1).astype(np.float32)
-        self.vectors = product.stepped(self.vectors, weights, sums, product.OVERSHOOT)
+        way = product.pull(self.vectors, weights, sums)
+        means = (self.vectors + way).astype(np.float32)
+        self.vectors += product.OVERSHOOT * way
         targets = decoded(means, codes, self._spans)
-        self.errors.append(turned.error(targets))
+        self.error = turned.error(targets)
         shares = (batch.weights / batch.weights.sum()).astype(np.float32)[:, None]
-        mean = (shares * targets).sum(axis=0)
-        targets -= mean
+        targets -= (shares * targets).sum(axis=0)
         targets *= shares
-        pull = times(targets.T, batch.rows, pool).astype(float)
-        pull += (DAMPING * np.abs(pull).sum(axis=1).max() or 1) * self._ahead
-        before, self.rotation = self.rotation, nearest_rotation(pull, pool)
+        covariance = times(targets.T, batch.rows, pool).astype(float)
+        covariance += (DAMPING * np.abs(covariance).sum(axis=1).max() or 1) * self._ahead
+        before, self.rotation = self.rotation, nearest_rotation(covariance, pool)
         ahead = self.rotation + momentum * (self.rotation - before)
         # One step of Newton and Schulz makes so nearly orthogonal a matrix orthogonal enough.
         self._ahead = 1.5 * ahead - 0.5 * times(times(ahead, ahead.T, pool), ahead, pool)
@@ -107,17 +110,11 @@ def _learnt(
         rough = product.design(replace(turned, effort=START_EFFORT), spans, Share())
         tried.append(_Descent(axes, rough, spans))
     batches, count = sample.batches(plan.batch_rows), plan.trial_steps + plan.steps
-    lag = len(batches) * math.ceil(
-        plan.trial_steps / len(batches)
-    )  # Errors compare within a batch.
     for step in range(count):
         for descent in tried:
             descent.step(batches[step % len(batches)], plan.momentum)
         if step + 1 == plan.trial_steps:
-            tried = [min(tried, key=lambda descent: descent.errors[-1])]
-        errors = tried[0].errors
-        if step >= lag and errors[-1] >= errors[-1 - lag] * (1 - lag * plan.tolerance):
-            break
+            tried = [min(tried, key=lambda descent: descent.error)]
         progress((step + 1) / count)
     return tried[0]
 

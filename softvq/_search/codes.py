@@ -7,6 +7,7 @@ import numpy as np
 from softvq._core.rows.base import Rows
 from softvq._core.rows.columns import to_reals
 from softvq._core.rows.linear_map import inner_products
+from softvq._core.rows.reals import RealRows
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._core.search.beam import BeamTables
 from softvq._core.search.subspaces import NarrowSubspaces
@@ -14,7 +15,7 @@ from softvq._encodings.centers import Codevectors
 from softvq._encodings.frame import Frame
 from softvq._encodings.reals import Reals
 from softvq._metrics.euclidean import Euclidean
-from softvq._search.routes import are_searched_together
+from softvq._search.routes import are_searched_together, is_beam_rounded
 from softvq._search.searcher import Searcher
 
 
@@ -25,6 +26,10 @@ def squared_error(vectors: np.ndarray) -> Euclidean:
 
 def _searcher(vectors: np.ndarray) -> Searcher:
     return Searcher(squared_error(vectors), Codevectors(vectors), is_kept=True)
+
+
+def _values(rows: Rows, pool: ThreadPool) -> np.ndarray:
+    return rows.array if rows.is_plain else to_reals(rows, float, pool)
 
 
 class SubspaceSearcher:
@@ -45,7 +50,7 @@ class SubspaceSearcher:
         """Each row's nearest codevector in each subspace; the lowest on a tie."""
         if are_searched_together(len(self._vectors), self._spans[0, 1], rows.size):
             return self._together.nearest(rows, pool)
-        values = rows.array if rows.is_plain else to_reals(rows, float, pool)
+        values = _values(rows, pool)
         return np.hstack(
             [
                 searcher.nearest(searcher.metric.encoding.view(values[:, start:stop]), pool)[0]
@@ -71,22 +76,34 @@ class RotatedSearcher:
 
 class BeamSearcher:
     """For `stages[stage, codevector]`. The first stage is searched exactly, since its codevectors
-    may be far from the centre and near each other."""
+    may be far from the centre and near each other.
 
-    def __init__(self, stages: np.ndarray) -> None:
+    With `may_round`, the others may be scored by bytes, for rows whose error dwarfs the rounding.
+    """
+
+    def __init__(self, stages: np.ndarray, may_round: bool = False) -> None:
         self._stages, self._first = stages, _searcher(stages[0])
-        self._tables: BeamTables | None = None
+        self._rounds = may_round and is_beam_rounded(*stages.shape[1:])
+        self._tables: dict[bool, BeamTables] = {}
 
     def search(self, rows: Rows, pool: ThreadPool, beam: int, kept: int = 1) -> np.ndarray:
         """Up to `kept` of the best codes that the beam finds, as [row, choice, stage]."""
-        count, size, _ = self._stages.shape
+        count, size, dim = self._stages.shape
         kept = min(kept, size)
         if count == 1:
             return self._first.nearest(rows, pool, kept)[0].astype(np.int32)[:, :, None]
         firsts, errors = self._first.nearest(rows, pool, min(beam, size), measure=True)
-        if self._tables is None:
+        codes, rough = self._made(self._rounds, pool).search(rows, firsts, errors, beam, kept, pool)
+        if len(rough):
+            again = RealRows(_values(rows, pool)[rough], dim), firsts[rough], errors[rough]
+            codes[rough] = self._made(False, pool).search(*again, beam, kept, pool)[0]
+        return codes
+
+    def _made(self, rounds: bool, pool: ThreadPool) -> BeamTables:
+        if rounds not in self._tables:
             first, later = self._stages[0], self._stages[1:]
             frame = Frame.of(first, float(np.abs(later).max()))
             scaled = (later * np.float64(frame.scale)).astype(np.float32)
-            self._tables = BeamTables(np.vstack([frame.into(first)[None], scaled]), *frame, pool)
-        return self._tables.search(rows, firsts, errors, beam, kept, pool)
+            stages = np.vstack([frame.into(first)[None], scaled])
+            self._tables[rounds] = BeamTables(stages, *frame, rounds, pool)
+        return self._tables[rounds]

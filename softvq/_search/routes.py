@@ -44,6 +44,8 @@ MIN_ROWS_TO_ROUND, MIN_ROWS_TO_FILTER = 1024, 128
 # It must also repay the rounding of each row, which takes a codebook of MIN_SIZE_TO_FILTER, and of
 # MIN_VALUES_TO_FILTER values. Each codevector's bound uses up the gain on BOUND_COMPONENTS.
 MIN_SIZE_TO_FILTER, MIN_VALUES_TO_FILTER, BOUND_COMPONENTS = 48, 8192, 16
+# Below this width the products are a small part of a beam search, and bytes gain little.
+MIN_BEAM_COMPONENTS_TO_ROUND = 160
 # An exact distance between real vectors takes this long, and this much more for each component.
 DISTANCE_NS, DISTANCE_COMPONENT_NS = 8, 0.15
 MIN_TILE_COST_ROWS = 32  # A scan by tiles takes as long as if it had at least this many rows.
@@ -127,6 +129,11 @@ def are_searched_together(size: int, width: int, n_rows: int) -> bool:
     return size <= subspaces.MAX_NARROW_SIZE and not (
         _bytes_pay(size, width) and n_rows >= MIN_ROWS_TO_FILTER
     )
+
+
+def is_beam_rounded(size: int, dim: int) -> bool:
+    """Whether a beam search tries a product of bytes first."""
+    return dim >= MIN_BEAM_COMPONENTS_TO_ROUND and _bytes_pay(size, dim)
 
 
 def choose_route(query: Query) -> Route:

@@ -37,7 +37,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     codes = parser.add_argument_group("a code of several labels for each row of numbers")
     kinds = codes.add_mutually_exclusive_group()
     kinds.add_argument("--subspaces", type=_options.at_least(1), metavar="N",
-                       help="a product code: M codevectors for each of N runs of columns")  # fmt: skip
+                       help="a product code: M codevectors for each of N subspaces")  # fmt: skip
     kinds.add_argument("--stages", type=_options.at_least(1), metavar="N",
                        help="a residual code: a sum of N codevectors, each one of M")  # fmt: skip
     codes.add_argument("--rotate", action="store_true", help="learn a rotation for --subspaces")

@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.reference.codes import beam_codes, subspace_codes
 from softvq._core.design.eigen import eigen
+from softvq._core.rows.byte_map import ByteMap
 from softvq._core.rows.code_sums import cell_sums
 from softvq._core.rows.linear_map import LinearMap, inner_products
 from softvq._core.runtime.thread_pool import ThreadPool
@@ -100,3 +101,20 @@ def test_a_beam_follows_errors_that_its_tables_cannot_resolve(isa, rng):
 
     found = errors(BeamSearcher(stages).search(view(X), POOL, 4)[:, 0])
     assert np.median(found) < 1.3 * np.median(errors([beam_codes(x, stages, 4)[0] for x in X]))
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (97, 5, 65), (200, 400, 17)])
+def test_products_of_bytes(isa, rng, shape):
+    a, b = rng.normal(size=shape[:2]), rng.normal(size=shape[1:])
+    found = ByteMap(b, 3).apply(view(a), POOL)
+    np.testing.assert_allclose(found, a @ b + 3, atol=0.15 * np.sqrt(shape[1]))
+
+
+@pytest.mark.parametrize(("noise", "most"), [(0.5, 1.002), (0.001, 1 + 1e-9)])
+def test_bytes_serve_a_beam_only_where_they_are_fine_enough(isa, rng, noise, most):
+    stages = rng.normal(size=(4, 64, 200)) * np.geomspace(1, noise / 10, 4)[:, None, None]
+    X = stages[np.arange(4), rng.integers(64, size=(300, 4))].sum(axis=1)
+    X += noise * rng.normal(size=X.shape)
+    rounded, exact = (BeamSearcher(stages, r).search(view(X), POOL, 5)[:, 0] for r in (True, False))
+    errors = [np.square(X - stages[np.arange(4), c].sum(axis=1)).sum() for c in (rounded, exact)]
+    assert errors[0] <= most * errors[1]

@@ -138,7 +138,8 @@ def test_only_a_sample_is_held(rng):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 2
-    assert len(shown) > 10 and shown[-1][0] == shown[-1][1]
+    assert len(shown) > 10
+    assert shown[-1][0] == shown[-1][1]
 
 
 @pytest.mark.parametrize(

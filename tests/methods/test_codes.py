@@ -35,7 +35,7 @@ def test_the_steps_of_a_product_code_pay(rng, change):
 def test_the_start_finds_clusters(rng, size):
     X = rng.normal(size=(size, 24))[rng.integers(size, size=8000)]
     X += 0.02 * rng.normal(size=X.shape)
-    assert product_error(X, size) < 1.1 * 0.02**2 < product_error(X, size, start_rows=size) / 3
+    assert product_error(X, size) < product_error(X, size, start_rows=size) / 10
 
 
 def test_few_values_are_kept_exactly_even_if_rare(rng):
@@ -46,7 +46,7 @@ def test_few_values_are_kept_exactly_even_if_rare(rng):
 
 
 def rotated_error(X, **changes):
-    spans, plan = subspace_spans(X.shape[1], 8), rotation.RotationPlan(**changes)
+    spans, plan = subspace_spans(X.shape[1], 8), rotation.RotationPlan(24, **changes)
     vectors, matrix = rotation.design(sample_of(X[::2].copy(), 16), spans, Share(), plan)
     return ProductCodebook(vectors, n_subspaces=8, rotation=matrix).distortion(X[1::2])
 
@@ -74,12 +74,12 @@ def test_a_rotation_that_does_not_pay_is_left_out(rng, n_rows):
     "change", [{"refits": 0}, {"shrinkage": 0}, {"choices": 1}, {"momentum": 0}]
 )
 def test_each_part_of_a_residual_code_pays(change):
-    X = embeddings(6000, 64)
+    X = embeddings(16_000, 32)
 
     def error(**changes):
-        sample = sample_of(X[:3000], 64)
+        sample = sample_of(X[:8000], 128)
         plan = replace(residual.choose_plan(sample, 5), **changes)
-        return ResidualCodebook(residual.design(sample, 4, plan, Share())).distortion(X[3000:])
+        return ResidualCodebook(residual.design(sample, 4, plan, Share())).distortion(X[8000:])
 
     assert error() < 0.997 * error(**change)
 

@@ -12,9 +12,11 @@ cdef class LinearMap:
     cdef Centring centring
     cdef int32_t every[BLOCK]
     cdef int dim, width
+    cdef Py_ssize_t room  # the bytes of a block
 
     cdef int admit(self, RealRows rows) except -1
     cdef void load(self, RealRows rows, Py_ssize_t first, int n, float* block) noexcept nogil
     cdef void fill(
         self, const float* block, int n, int start, int stop, float* out, Py_ssize_t stride
     ) noexcept nogil
+    cdef float doubt(self, const float* block, int i) noexcept nogil

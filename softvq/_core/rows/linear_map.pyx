@@ -34,6 +34,7 @@ cdef class LinearMap:
             self.float_centre = rounded = centre.astype(np.float32)
         if 1 / MAX_FLOAT_SCALE <= scale <= MAX_FLOAT_SCALE and (rounded == centre).all():
             self.centring.float_centre = &self.float_centre[0]
+        self.room = BLOCK * (self.dim + 1) * sizeof(float)
         for i in range(BLOCK):
             self.every[i] = i
 
@@ -66,13 +67,17 @@ cdef class LinearMap:
                 memcpy(out + i * stride + at - start, scores + i * LANES, lanes * sizeof(float))
             at += lanes
 
+    cdef float doubt(self, const float* block, int i) noexcept nogil:
+        """The results for a block's row i are those of a point at about this squared distance."""
+        return 0
+
     def apply(self, RealRows rows not None, ThreadPool pool not None):
         """The results for all rows."""
         cdef Mapping job = Mapping()
         self.admit(rows)
         job.map, job.rows = self, rows
         job.out = out = np.empty((rows.size, self.width), np.float32)
-        job.scratch = Scratch(pool.size, BLOCK * (self.dim + 1) * sizeof(float))
+        job.scratch = Scratch(pool.size, self.room)
         cost = self.kernels.real_cost * BLOCK * self.dim * self.width
         pool.run(job, (rows.size + BLOCK - 1) // BLOCK, cost)
         return out

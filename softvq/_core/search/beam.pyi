@@ -5,7 +5,7 @@ from softvq._core.runtime.thread_pool import ThreadPool
 
 class BeamTables:
     def __init__(
-        self, stages: np.ndarray, centre: np.ndarray, scale: float, pool: ThreadPool
+        self, stages: np.ndarray, centre: np.ndarray, scale: float, rounds: bool, pool: ThreadPool
     ) -> None: ...
     def search(
         self,
@@ -15,4 +15,4 @@ class BeamTables:
         beam: int,
         kept: int,
         pool: ThreadPool,
-    ) -> np.ndarray: ...
+    ) -> tuple[np.ndarray, np.ndarray]: ...

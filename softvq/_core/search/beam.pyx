@@ -4,7 +4,7 @@ Adding codevector c to a sum s changes a row's error by |c|^2 - 2 x.c + 2 s.c. S
 product with each codevector, and the rest comes from a table of theirs with each other.
 """
 
-from libc.stdint cimport INT32_MAX, int32_t
+from libc.stdint cimport INT32_MAX, int32_t, uint8_t
 from libc.string cimport memcpy
 
 from softvq._core.rows.linear_map cimport LinearMap
@@ -15,6 +15,8 @@ from softvq._core.runtime.thread_pool cimport Job, ThreadPool
 
 import numpy as np
 
+from softvq._core.rows.byte_map import ByteMap
+
 cdef enum:
     STAGE_ROOM = 64
     BEAM_ROOM = 256
@@ -24,11 +26,13 @@ MAX_STAGES, MAX_BEAM = STAGE_ROOM, BEAM_ROOM
 # The tables' rounding would swamp an error under this share of the row's squared length, so such an
 # error is measured from differences.
 cdef float MIN_TABLED_ERROR = 1e-4
+# Rounding to bytes may move a row by this share of its error. That costs a far smaller share.
+cdef float MAX_DOUBT_SHARE = 0.03
 
 
 cdef class BeamTables:
     """For `stages[stage, codevector]`, which are given as (c - centre) * scale in the first stage
-    and as c * scale in the others."""
+    and as c * scale in the others. With `rounds`, the products of rows are those of bytes."""
 
     cdef const Kernels* kernels
     cdef LinearMap terms  # |c|^2 - 2 x.c, for the stages after the first
@@ -36,7 +40,7 @@ cdef class BeamTables:
     cdef const float[:, ::1] pairs  # 2 c'.c: for each stage, a row for each c' of the earlier ones
     cdef int count, size, dim, padded, up
 
-    def __init__(self, stages, centre, double scale, ThreadPool pool not None):
+    def __init__(self, stages, centre, double scale, bint rounds, ThreadPool pool not None):
         self.stages, (self.count, self.size, self.dim) = stages, stages.shape
         if not 2 <= self.count <= MAX_STAGES:
             raise ValueError(f"a beam search takes 2 to {MAX_STAGES} stages")
@@ -46,7 +50,8 @@ cdef class BeamTables:
         norms = np.full((self.count - 1, self.padded), np.inf)  # Padding never wins.
         later[:, :self.size] = stages[1:]
         norms[:, :self.size] = np.square(stages[1:]).sum(axis=2, dtype=float)
-        self.terms = LinearMap(-2 * later.reshape(-1, self.dim).T, norms.ravel(), centre, scale)
+        kind = ByteMap if rounds else LinearMap
+        self.terms = kind(-2 * later.reshape(-1, self.dim).T, norms.ravel(), centre, scale)
         self.kernels, every = self.terms.kernels, stages.reshape(-1, self.dim)
         self.pairs = np.concatenate([
             LinearMap(2 * stage.T).apply(RealRows(every[:before * self.size], self.dim), pool)
@@ -54,7 +59,8 @@ cdef class BeamTables:
         ])
 
     def search(self, RealRows rows not None, firsts, errors, int beam, int kept, ThreadPool pool):
-        """The `kept` best codes of each row, as [row, choice, stage].
+        """The `kept` best codes of each row, as [row, choice, stage]; and the rows for which bytes
+        were too rough.
 
         `firsts` are each row's nearest in the first stage, at the squared distances `errors`.
         """
@@ -70,14 +76,13 @@ cdef class BeamTables:
         if firsts.size and firsts.view(np.uint32).max() >= self.size:
             raise ValueError(f"the first codevectors must be among the {self.size}")
         job.codes = codes = np.empty((rows.size, kept, self.count), np.int32)
-        job.scratch = Scratch(
-            pool.size,
-            4 * ((BLOCK + 1) * (self.dim + 1) + (BLOCK + beam) * self.padded)
-            + 4 * (BLOCK + 1) * beam * (self.count + 1),
-        )
+        job.is_rough = is_rough = np.empty(rows.size, np.uint8)
+        floats = (BLOCK + beam) * self.padded + self.dim + 1 + (BLOCK + 1) * beam * (self.count + 1)
+        job.scratch = Scratch(pool.size, 4 * floats)
+        job.blocks = Scratch(pool.size, self.terms.room)
         cost = self.count * self.padded * self.kernels.real_cost * (self.dim + beam * self.count)
         pool.run(job, (rows.size + BLOCK - 1) // BLOCK, BLOCK * cost)
-        return codes
+        return codes, np.flatnonzero(is_rough)
 
 
 cdef struct Beam:
@@ -90,7 +95,8 @@ cdef class Searching(Job):
 
     cdef BeamTables tables
     cdef RealRows rows
-    cdef Scratch scratch
+    cdef Scratch scratch, blocks
+    cdef uint8_t[::1] is_rough
     cdef const int32_t[:, ::1] firsts
     cdef const double[:, ::1] first_errors
     cdef int32_t[:, :, ::1] codes
@@ -99,16 +105,15 @@ cdef class Searching(Job):
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
         cdef Py_ssize_t item
         for item in range(start, stop):
-            self.search(item * BLOCK, <float*>self.scratch.of(worker))
+            self.search(item * BLOCK, <float*>self.blocks.of(worker), <float*>self.scratch.of(worker))
 
-    cdef void search(self, Py_ssize_t first, float* terms) noexcept nogil:
+    cdef void search(self, Py_ssize_t first, float* block, float* terms) noexcept nogil:
         cdef Py_ssize_t count = self.tables.count, padded = self.tables.padded, i
         cdef Py_ssize_t pitch = self.tables.dim + 1, beam_size = self.beam * (count + 1)
         cdef int n = min(<Py_ssize_t>BLOCK, self.rows.size - first), stage, entry
         cdef int width = self.firsts.shape[1], wider
         cdef int32_t* scores = <int32_t*>(terms + BLOCK * padded)
-        cdef float* block = <float*>(scores + self.beam * padded)
-        cdef float* residual = block + BLOCK * pitch
+        cdef float* residual = <float*>(scores + self.beam * padded)
         cdef float* memory = residual + pitch
         cdef double scale = self.tables.terms.centring.scale
         cdef float floors[BLOCK]
@@ -139,6 +144,9 @@ cdef class Searching(Job):
             width = wider
         for i in range(n):
             memcpy(&self.codes[first + i, 0, 0], beams[i].codes, width * count * sizeof(int32_t))
+            self.is_rough[first + i] = (
+                self.tables.terms.doubt(block, i) > MAX_DOUBT_SHARE * max(beams[i].errors[0], 0)
+            )
 
     cdef inline const float* pairs(self, int stage, int earlier, int32_t code) noexcept nogil:
         return &self.tables.pairs[(stage * (stage - 1) // 2 + earlier) * self.tables.size + code, 0]

@@ -1,0 +1,3 @@
+from softvq._core.rows.linear_map import LinearMap
+
+class ByteMap(LinearMap): ...
