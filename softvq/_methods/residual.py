@@ -23,8 +23,8 @@ from softvq._utils.progress import Share
 MAX_AXES = 1536  # The principal axes of wider rows would take longer than all else.
 PROBED_ROWS = 4096  # So many rows show the noise, and whether the refits have gone astray.
 MIN_SIGNAL_SHARE = 0.1  # At least this much of the means' spread along an axis counts as real.
-# In a refit, rows have chosen the cells that their own noise moved, so the noise counts for more.
-REFIT_NOISE = 2
+# Rows choose the cells that their own noise has moved, so the noise counts for more.
+NOISE_FACTOR = 2
 TINY = 1e-60  # It keeps 0 / 0 from happening, and is far below the squares of float32.
 STAGE_EFFORT, REFITS = 0.2, 7
 BEAM_FACTOR, MAX_TRAINING_BEAM, MAX_CHOICES = 1.6, 32, 4
@@ -108,8 +108,8 @@ def _shrunk(weights: np.ndarray, sums: np.ndarray, noise: np.ndarray, is_refit: 
     evidence = weights * np.maximum(spread - chance, MIN_SIGNAL_SHARE * spread)
     if is_refit:
         reach = np.square(means).sum(axis=1, keepdims=True) / (spread.sum() + TINY)
-        evidence *= reach / REFIT_NOISE
-    return (centre + means * (evidence / (evidence + noise + TINY))).astype(np.float32)
+        evidence *= reach
+    return (centre + means * (evidence / (evidence + NOISE_FACTOR * noise + TINY))).astype(np.float32)
 
 
 def _stage_by_stage(

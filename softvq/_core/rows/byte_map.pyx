@@ -27,7 +27,7 @@ cdef class ByteMap(LinearMap):
     cdef uint8_t[:, ::1] quads
     cdef const float[::1] steps
     cdef Py_ssize_t stride, floats_room
-    cdef float column_doubt  # the largest squared error of a column, over its squared length
+    cdef float column_doubt  # the squared error of the columns, over their squared length
 
     def __init__(self, matrix, bias=0, centre=None, double scale=1):
         cdef const uint32_t* columns[LANES]
@@ -40,7 +40,7 @@ cdef class ByteMap(LinearMap):
         units = exact / steps[:, None]
         whole = np.rint(units)
         errors, lengths = np.square(units - whole).sum(axis=1), np.square(units).sum(axis=1)
-        self.column_doubt = (errors / np.maximum(lengths, 1)).max()
+        self.column_doubt = errors.sum() / max(lengths.sum(), 1)
         shifted = np.zeros((len(exact), self.stride), np.uint8)
         shifted[:, :self.dim] = whole + COLUMN_STEPS
         cdef const uint8_t[:, ::1] stored = shifted
