@@ -34,7 +34,8 @@ def test_the_library_needs_only_numpy():
     loaded = run("""
         import sys
         from softvq import *
-        softvq.BinaryVQ(2, progress=True).fit(np.eye(4)), softvq.privacy.anonymize(np.eye(6), 2)
+        softvq.BinaryVQ(2, progress=True).fit(np.eye(4))
+        softvq.privacy.anonymize([[1], [3], [8]], 2)
         print(*{name.partition(".")[0] for name in sys.modules} - sys.stdlib_module_names)
     """)
     extras = "dask faiss matplotlib ml_dtypes pandas PIL polars pyarrow scipy sklearn tqdm xarray"
@@ -100,7 +101,7 @@ def test_ctrl_c_stops_every_method_and_keeps_the_earlier_fit():
         for name, (vq, X) in long_fits().items():
             earlier = vq.fit(X[:50]).cluster_centers_
             interrupt(lambda: vq.fit(X), 0.1)
-            print(vq.cluster_centers_ is earlier)
+            print(np.array_equal(vq.cluster_centers_, earlier))
     """)
     assert stopped == ["True"] * 12
 

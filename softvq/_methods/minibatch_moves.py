@@ -26,6 +26,8 @@ MIN_CANDIDATE_ROWS = 32  # Candidates are trained on at least this many rows.
 MIN_ROUND_GAIN, MAX_ROUNDS = 0.01, 32
 BATCH_MERGE_PARTNERS = 6  # So many neighbours of a cell are tried as its partner in a merge.
 MIN_GAIN_OVER_COST = 1.2  # A move must do more than pay, since it sends earlier rows elsewhere.
+# A merge is not offered if it costs so many times more than one that must wait for the next round.
+MAX_COST_OVER_WAITING = 10
 PRICED_VALUES_AT_ONCE = 2**16  # Merges are priced in groups that stay in cache.
 
 
@@ -48,8 +50,6 @@ def relocated(
         monitor = Monitor(max_iter=None if vacant else math.ceil(CANDIDATE_PASSES * config.effort))
         trial = replace(config, size=count, monitor=monitor, start=None)
         needy = _worst_served(data, found, count / config.size)
-        if not vacant:  # given a start, the method does not try slower ones of its own
-            trial = replace(trial, start=trial.first_centroids(needy))
         candidates = train(needy, trial)
         # Old cells are priced with the rows that they are about to take.
         loads = understated * state.weights + np.bincount(found.labels, data.counts, size)[:, None]
@@ -129,18 +129,28 @@ def _cheapest_merges(
         costs[span] = data.metric.merge_costs(
             one.centroids, one.weights, other.centroids, other.weights
         )
-    used: set[int] = set()
+    weights = state.weights.max(axis=1)
+    a, b = np.where(weights[a] < weights[b], (a, b), (b, a))
+    freed: set[int] = set()
+    grown: set[int] = set()
+    waiting: dict[int, float] = {}  # The cells that would merge with a grown one, cheapest first.
     merges: list[int] = []
     order = np.argsort(costs, kind="stable")
-    for pair, low, high in zip(order.tolist(), a[order].tolist(), b[order].tolist(), strict=True):
-        if len(merges) == most:
+    for pair, light, heavy in np.column_stack([order, a[order], b[order]]).tolist():
+        least = next(iter(waiting.values()), math.inf)
+        if len(merges) == most or costs[pair] > MAX_COST_OVER_WAITING * least:
             break
-        if low not in used and high not in used:
-            used |= {low, high}
+        if light in freed or heavy in freed:
+            continue
+        if light in grown or heavy in grown:
+            waiting.setdefault(heavy if light in grown else light, costs[pair])
+        else:
+            freed.add(light)
+            grown.add(heavy)
             merges.append(pair)
-    a, b, weights = a[merges], b[merges], state.weights.max(axis=1)
-    a_is_lighter = weights[a] < weights[b]
-    return np.where(a_is_lighter, a, b), np.where(a_is_lighter, b, a), costs[merges]
+            waiting.pop(light, None)
+            waiting.pop(heavy, None)
+    return a[merges], b[merges], costs[merges]
 
 
 def _neighbouring_pairs(centroids: np.ndarray, data: Block) -> tuple[np.ndarray, np.ndarray]:

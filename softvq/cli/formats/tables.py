@@ -136,18 +136,14 @@ def read_batches(
     """
     kind, n_read = file.find_format(), 0
     if kind in ("text", "xlsx"):
-        cells = (
+        names, cells, lines, separator = (
             read_text(file, expected, bracketed) if kind == "text" else read_sheet(file, expected)
         )
-        columns = _named(cells.names, cells.columns)
-        table = Table(
-            columns.copy(), file, cells.lines, cells.names is not None, 0, cells.separator
-        )
-        if n_read := len(table.lines):
+        if n_read := len(lines):
+            columns, has_header = _named(names, cells), names is not None
+            table = Table(columns.copy(), file, lines, has_header, separator=separator)
             _complete(table)
-            _refuse(
-                table, notes_and_headers(columns, table.has_header), "a note, units or a header"
-            )
+            _refuse(table, notes_and_headers(columns, has_header), "a note, units or a header")
             _refuse(table, totals(table.columns), "a total or another statistic")
             yield table
     else:
