@@ -5,6 +5,7 @@ learn together from one batch of rows after another. A step goes beyond the batc
 and less, which gains as much from five passes over the rows as GLA does from over twenty-five.
 """
 
+import functools
 import math
 from dataclasses import dataclass, replace
 
@@ -96,7 +97,7 @@ def refined(
         velocity = MOMENTUM * velocity + pull(vectors, weights, sums)
         vectors = vectors + gain * velocity
         progress(done)
-    weights, sums = map(sum, zip(*latest.values(), strict=True))
+    weights, sums = (functools.reduce(np.add, each) for each in zip(*latest.values(), strict=True))
     return np.divide(sums, weights, out=vectors, where=weights > 0)
 
 

@@ -2,7 +2,7 @@
 
 A stage has many parameters for its rows, so plain means would fit their noise. Two things hold that
 back. Each codevector is shrunk along each principal axis, by how much of that axis is noise. And
-the refits fit each row's few best codes, not only the best, which stands in for more rows.
+the refits fit each row's two best codes, not only the best, which stands in for more rows.
 """
 
 import itertools
@@ -23,11 +23,12 @@ from softvq._utils.progress import Share
 MAX_AXES = 1536  # The principal axes of wider rows would take longer than all else.
 PROBED_ROWS = 4096  # So many rows show the noise, and whether the refits have gone astray.
 MIN_SIGNAL_SHARE = 0.1  # At least this much of the means' spread along an axis counts as real.
-# Rows choose the cells that their own noise has moved, so the noise counts for more.
-NOISE_FACTOR = 2
+# In a refit, rows have chosen the cells that their own noise moved, so the noise counts for more.
+REFIT_NOISE = 2
 TINY = 1e-60  # It keeps 0 / 0 from happening, and is far below the squares of float32.
-STAGE_EFFORT, REFITS = 0.2, 7
-BEAM_FACTOR, MAX_TRAINING_BEAM, MAX_CHOICES = 1.6, 32, 4
+STAGE_EFFORT, MAX_TRAINING_BEAM = 0.3, 32
+# Refits are dear for wide rows, so there are REFIT_COMPONENTS / dimension, within these bounds.
+REFIT_COMPONENTS, REFITS_RANGE = 1152, (7, 14)
 # Refits may fit the training rows less closely than the start does, as they fit less of the noise.
 # If their error is over so many times the start's, they have gone astray and are dropped.
 MAX_REFIT_LOSS = 1.2
@@ -36,19 +37,16 @@ START_SHARE = 0.2  # of the time
 
 @dataclass(frozen=True)
 class ResidualPlan:
-    beam: int  # with which rows will be encoded
+    beam: int
     refits: int
-    refit_beam: int
-    choices: int  # The codes of each row that a refit fits.
-    sweeps: int = 2  # of Gauss and Seidel over the stages, in each refit
-    momentum: float = 0.8
+    choices: int = 2  # The codes of each row that a refit fits, if the beam has so many.
+    momentum: float = 0.9
     shrinkage: float = 1  # The noise counts so many times.
 
 
 def choose_plan(sample: CodeSample, beam: int) -> ResidualPlan:
-    refit_beam = min(int(BEAM_FACTOR * beam), MAX_TRAINING_BEAM)
-    choices = min(MAX_CHOICES, (refit_beam + 1) // 2)
-    return ResidualPlan(beam, math.ceil(REFITS * sample.effort), refit_beam, choices)
+    refits = np.clip(REFIT_COMPONENTS / sample.rows.shape[1], *REFITS_RANGE)
+    return ResidualPlan(min(beam, MAX_TRAINING_BEAM), math.ceil(refits * sample.effort))
 
 
 def design(sample: CodeSample, count: int, plan: ResidualPlan, progress: Share) -> np.ndarray:
@@ -108,8 +106,8 @@ def _shrunk(weights: np.ndarray, sums: np.ndarray, noise: np.ndarray, is_refit: 
     evidence = weights * np.maximum(spread - chance, MIN_SIGNAL_SHARE * spread)
     if is_refit:
         reach = np.square(means).sum(axis=1, keepdims=True) / (spread.sum() + TINY)
-        evidence *= reach
-    return (centre + means * (evidence / (evidence + NOISE_FACTOR * noise + TINY))).astype(np.float32)
+        evidence *= reach / REFIT_NOISE
+    return (centre + means * (evidence / (evidence + noise + TINY))).astype(np.float32)
 
 
 def _stage_by_stage(
@@ -128,13 +126,13 @@ def _stage_by_stage(
 
 
 def _refitted(sample: CodeSample, stages: np.ndarray, plan: ResidualPlan) -> np.ndarray:
-    """Encode the rows, and move towards the ridge least-squares codevectors for those codes."""
+    """Encode the rows, and take one Gauss-Seidel sweep of the ridge regression on their codes."""
     (count, size, dim), pool = stages.shape, sample.pool
-    codes = BeamSearcher(stages).search(sample.view, pool, plan.refit_beam, plan.choices)
+    codes = BeamSearcher(stages).search(sample.view, pool, plan.beam, min(plan.beam, plan.choices))
     weights, sums = cell_sums(sample.view, codes, stage_spans(dim, count), size, pool)
     noise = plan.shrinkage * codes.shape[1] * _noise(sample, stages, codes)
     shared, stages = _shared_weights(codes, sample.weights, size), stages.copy()
-    for _, stage in itertools.product(range(plan.sweeps), range(count)):
+    for stage in range(count):
         others = times(shared[stage].reshape(size, -1), stages.reshape(-1, dim), pool)
         own = sums[:, stage * dim : (stage + 1) * dim] - others
         stages[stage] = _shrunk(weights[stage], own, noise, is_refit=True)

@@ -20,7 +20,8 @@ cdef int MIN_KERNEL_WIDTH = 32  # For narrower parts, a call of a kernel costs m
 cdef checked_offsets(spans, codes, Py_ssize_t size, int dim):
     """Where each part starts in a row of a table, and where the last one ends."""
     starts, stops = spans.T
-    if codes.shape[1] != len(spans) or not ((0 <= starts) & (starts < stops) & (stops <= dim)).all():
+    are_within = (0 <= starts) & (starts < stops) & (stops <= dim)
+    if codes.shape[1] != len(spans) or not are_within.all():
         raise ValueError("each part of the codes needs a span within the rows")
     if codes.size and codes.view(np.uint32).max() >= size:
         raise ValueError(f"codes must be from 0 to {size - 1}")
@@ -81,7 +82,8 @@ def cell_sums(RealRows rows not None, codes, spans, Py_ssize_t size, ThreadPool 
     job.rows, job.codes, job.spans, job.zeros = rows, codes, spans, np.zeros(rows.dim)
     if len(codes) != rows.size:
         raise ValueError("each row needs its codes")
-    job.offsets = offsets = checked_offsets(spans, codes.reshape(-1, codes.shape[2]), size, rows.dim)
+    every = codes.reshape(-1, codes.shape[2])
+    job.offsets = offsets = checked_offsets(spans, every, size, rows.dim)
     width = offsets[len(spans)]
     job.weights = weights = np.zeros((len(spans), size))
     job.sums = sums = np.zeros((size, width))

@@ -103,9 +103,10 @@ cdef class Searching(Job):
     cdef int beam
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
+        cdef float* block = <float*>self.blocks.of(worker)
         cdef Py_ssize_t item
         for item in range(start, stop):
-            self.search(item * BLOCK, <float*>self.blocks.of(worker), <float*>self.scratch.of(worker))
+            self.search(item * BLOCK, block, <float*>self.scratch.of(worker))
 
     cdef void search(self, Py_ssize_t first, float* block, float* terms) noexcept nogil:
         cdef Py_ssize_t count = self.tables.count, padded = self.tables.padded, i

@@ -128,7 +128,9 @@ cdef class Searching(Job):
             for part in range(self.labels.shape[1]):
                 self.search(tile, first, lanes, part)
 
-    cdef void search(self, float* tile, Py_ssize_t first, int lanes, Py_ssize_t part) noexcept nogil:
+    cdef void search(
+        self, float* tile, Py_ssize_t first, int lanes, Py_ssize_t part
+    ) noexcept nogil:
         cdef int start = self.book.spans[part, 0], width = self.book.spans[part, 1] - start, lane
         cdef double* wide = <double*>(tile + LANES * (self.rows.dim + 1))
         cdef int32_t found[LANES]
