@@ -10,7 +10,9 @@ import numpy as np
 from softvq._core.rows.columns import to_reals
 from softvq._core.rows.reals import RealRows
 from softvq._core.runtime.thread_pool import ThreadPool
+from softvq._data.block import Block
 from softvq._data.source import TrainingSet
+from softvq._encodings.centers import Codevectors
 from softvq._encodings.reals import RealEncoding
 from softvq._methods.auto.plan import Plan, is_scalar
 from softvq._methods.auto.run import run_plan
@@ -22,6 +24,7 @@ from softvq._search.codes import squared_error
 # The sample has so many rows a codevector, and so many at least, times any effort above 1. It is
 # cut to so many values, but never to fewer rows a codevector than the last number.
 CELL_ROWS, MIN_ROWS, MAX_VALUES, MIN_CELL_ROWS = 256, 2**15, 2**26, 16
+HELD_OUT_SHARE = 1 / 8  # These rows judge a step that might fit only the noise of the others.
 
 
 def sample_size(size: int, dim: int, effort: float) -> int:
@@ -75,6 +78,11 @@ class CodeSample:
         """The weighted squared error, if each row stands as one of these vectors."""
         gaps = self.rows - vectors
         return float((np.einsum("ij,ij->i", gaps, gaps) * self.weights).sum())
+
+    def nearest(self, vectors: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's k nearest of these vectors, and the squared distances to them."""
+        block = Block(squared_error(self.rows), self.rows, None, self.pool)
+        return block.nearest(Codevectors(vectors), k, measure=True)
 
     def distinct(self) -> TrainingSet:
         """Rows that were derived from distinct ones may have copies again."""

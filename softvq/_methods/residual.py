@@ -2,7 +2,7 @@
 
 A stage has many parameters for its rows, so plain means would fit their noise. Two things hold that
 back. Each codevector is shrunk along each principal axis, by how much of that axis is noise. And
-the refits fit each row's two best codes, not only the best, which stands in for more rows.
+the refits fit each row's few best codes, not only the best, which stands in for more rows.
 """
 
 import itertools
@@ -15,7 +15,7 @@ from softvq._core.rows.code_sums import cell_sums
 from softvq._encodings.frame import Frame
 from softvq._encodings.parts import decoded, stage_spans
 from softvq._methods import product
-from softvq._methods.code_sample import CodeSample
+from softvq._methods.code_sample import HELD_OUT_SHARE, CodeSample
 from softvq._methods.linear_algebra import principal_axes, times
 from softvq._search.codes import BeamSearcher
 from softvq._utils.progress import Share
@@ -27,6 +27,9 @@ MIN_SIGNAL_SHARE = 0.1  # At least this much of the means' spread along an axis 
 REFIT_NOISE = 2
 TINY = 1e-60  # It keeps 0 / 0 from happening, and is far below the squares of float32.
 STAGE_EFFORT, MAX_TRAINING_BEAM = 0.3, 32
+# A stage learns few rows by heart, and leaves the next too little. So each row gives the residuals
+# of several codes, until a cell has about so many.
+MIN_CELL_RESIDUALS, MAX_START_BEAM = 128, 5
 # Refits are dear for wide rows, so there are REFIT_COMPONENTS / dimension, within these bounds.
 REFIT_COMPONENTS, REFITS_RANGE = 1152, (7, 14)
 # Refits may fit the training rows less closely than the start does, as they fit less of the noise.
@@ -39,14 +42,18 @@ START_SHARE = 0.2  # of the time
 class ResidualPlan:
     beam: int
     refits: int
-    choices: int = 2  # The codes of each row that a refit fits, if the beam has so many.
+    start_beam: int
+    choices: int  # The codes of each row that a refit fits, if the beam has so many.
     momentum: float = 0.9
     shrinkage: float = 1  # The noise counts so many times.
 
 
 def choose_plan(sample: CodeSample, beam: int) -> ResidualPlan:
     refits = np.clip(REFIT_COMPONENTS / sample.rows.shape[1], *REFITS_RANGE)
-    return ResidualPlan(min(beam, MAX_TRAINING_BEAM), math.ceil(refits * sample.effort))
+    copies = min(max(1, MIN_CELL_RESIDUALS * sample.size // len(sample.rows)), MAX_START_BEAM)
+    return ResidualPlan(
+        min(beam, MAX_TRAINING_BEAM), math.ceil(refits * sample.effort), copies, max(2, copies)
+    )
 
 
 def design(sample: CodeSample, count: int, plan: ResidualPlan, progress: Share) -> np.ndarray:
@@ -57,11 +64,14 @@ def design(sample: CodeSample, count: int, plan: ResidualPlan, progress: Share) 
         axes = principal_axes(rows, sample.weights, pool)[1]
         rows = times(rows, axes.T, pool)
     sample = sample.with_rows(rows)
-    start = ahead = stages = _stage_by_stage(sample, count, plan, progress.part(0, START_SHARE))
-    for turn in range(plan.refits):
-        before, stages = stages, _refitted(sample, ahead, plan)
-        ahead = stages + plan.momentum * (stages - before) if turn else stages
-        progress.part(START_SHARE, 1)((turn + 1) / plan.refits)
+    if plan.start_beam > 1 and (n_unseen := int(HELD_OUT_SHARE * n_rows)):
+        # With so few rows refits may fit only the noise, so a trial on held-out rows decides.
+        seen, unseen = sample.part(slice(n_unseen, None)), sample.head(n_unseen)
+        start, stages = _start_and_end(seen, count, plan, progress.part(0, 0.5))
+        if _error(unseen, start, plan.beam) < _error(unseen, stages, plan.beam):
+            plan = replace(plan, refits=0)
+        progress = progress.part(0.5, 1)
+    start, stages = _start_and_end(sample, count, plan, progress)
     probed = sample.head(PROBED_ROWS)
     if _error(probed, stages, plan.beam) > MAX_REFIT_LOSS * _error(probed, start, plan.beam):
         stages = start
@@ -70,6 +80,18 @@ def design(sample: CodeSample, count: int, plan: ResidualPlan, progress: Share) 
     stages = stages.astype(float) / frame.scale
     stages[0] += frame.centre
     return stages
+
+
+def _start_and_end(
+    sample: CodeSample, count: int, plan: ResidualPlan, progress: Share
+) -> tuple[np.ndarray, np.ndarray]:
+    """The stages before the refits, and after them."""
+    start = ahead = stages = _stage_by_stage(sample, count, plan, progress.part(0, START_SHARE))
+    for turn in range(plan.refits):
+        before, stages = stages, _refitted(sample, ahead, plan)
+        ahead = stages + plan.momentum * (stages - before) if turn else stages
+        progress.part(START_SHARE, 1)((turn + 1) / plan.refits)
+    return start, stages
 
 
 def _summed(stages: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -113,15 +135,24 @@ def _shrunk(weights: np.ndarray, sums: np.ndarray, noise: np.ndarray, is_refit: 
 def _stage_by_stage(
     sample: CodeSample, count: int, plan: ResidualPlan, progress: Share
 ) -> np.ndarray:
-    """Each stage is a product code of one subspace, for what greedy codes leave of the rows."""
-    left = replace(sample, rows=sample.rows.copy(), effort=STAGE_EFFORT * sample.effort)
-    spans, stages = stage_spans(left.rows.shape[1], 1), []
+    """Each stage is a product code of one subspace, for what the best codes so far leave."""
+    left, (n_rows, dim) = replace(sample, effort=STAGE_EFFORT * sample.effort), sample.rows.shape
+    spans, stages, width = stage_spans(dim, 1), [], min(plan.start_beam, sample.size)
     for stage in range(count):
         means = product.design(left, spans, progress.part(stage / count, (stage + 1) / count))
         codes, weights, sums = product.cells(left, means, spans)
-        noise = _noise(left, means.astype(np.float32)[None], codes[:, None])
-        stages.append(_shrunk(weights[:, 0], sums, plan.shrinkage * noise, is_refit=False))
-        np.subtract(left.rows, decoded(stages[-1], codes, spans), out=left.rows)
+        noise = plan.shrinkage * _noise(left, means.astype(np.float32)[None], codes[:, None])
+        stages.append(_shrunk(weights[:, 0], sums, noise, is_refit=False))
+        if width == 1:
+            left = left.with_rows(left.rows - stages[-1][codes[:, 0]])
+            continue
+        # Residual r belongs to row r % n_rows, so that every batch has many different rows.
+        nearest, errors = left.nearest(stages[-1], width)
+        by_row = errors.reshape(-1, n_rows, width).swapaxes(0, 1).reshape(n_rows, -1)
+        parents, ranks = np.divmod(np.argsort(by_row, kind="stable")[:, :width].T, width)
+        parents = (parents * n_rows + np.arange(n_rows)).ravel()
+        rows = left.rows[parents] - stages[-1][nearest[parents, ranks.ravel()]]
+        left = replace(left, rows=rows, weights=left.weights[parents])
     return np.array(stages)
 
 

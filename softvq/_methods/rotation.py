@@ -14,7 +14,7 @@ from softvq._core.rows.linear_map import inner_products
 from softvq._encodings.frame import Frame
 from softvq._encodings.parts import decoded
 from softvq._methods import product
-from softvq._methods.code_sample import CodeSample
+from softvq._methods.code_sample import HELD_OUT_SHARE, CodeSample
 from softvq._methods.linear_algebra import nearest_rotation, principal_axes, times
 from softvq._search.codes import RotatedSearcher, SubspaceSearcher
 from softvq._utils.progress import Share
@@ -23,7 +23,6 @@ from softvq._utils.progress import Share
 # within these bounds.
 STEP_COMPONENTS, STEPS_RANGE = 2560, (6, 24)
 START_EFFORT = 0.5  # of the codevectors for the principal axes
-HELD_OUT_SHARE = 1 / 8
 MIN_GAIN = 0.005  # A rotation must lower the held-out error by this share, to be more than chance.
 # An axis with under this share of the largest variance hardly turns, which keeps Procrustes'
 # problem well posed where the rows do not fill the space.

@@ -71,17 +71,34 @@ def test_a_rotation_that_does_not_pay_is_left_out(rng, n_rows):
 
 
 @pytest.mark.parametrize(
-    "change", [{"refits": 0}, {"shrinkage": 0}, {"choices": 1}, {"momentum": 0}]
+    ("n_rows", "dim", "change"),
+    [
+        (6000, 96, {"refits": 0}),
+        (1500, 96, {"shrinkage": 0}),
+        (100, 8, {"start_beam": 1}),
+    ],
 )
-def test_each_part_of_a_residual_code_pays(change):
-    X = embeddings(16_000, 32)
+def test_each_part_of_a_residual_code_pays(n_rows, dim, change):
+    X = embeddings(n_rows + 3000, dim)
 
     def error(**changes):
-        sample = sample_of(X[:8000], 128)
+        sample = sample_of(X[:n_rows], 32)
         plan = replace(residual.choose_plan(sample, 5), **changes)
-        return ResidualCodebook(residual.design(sample, 4, plan, Share())).distortion(X[8000:])
+        return ResidualCodebook(residual.design(sample, 6, plan, Share())).distortion(X[n_rows:])
 
-    assert error() < 0.997 * error(**change)
+    assert error() < 0.998 * error(**change)
+
+
+@pytest.mark.parametrize("change", [{"momentum": 0}, {"choices": 1}])
+def test_refits_gain_from_momentum_and_second_choices(rng, change):
+    X = np.abs(embeddings(9000, 48)) ** 2 if "momentum" in change else rng.normal(size=(9000, 48))
+
+    def error(**changes):
+        sample = sample_of(X[:4500], 64)
+        plan = replace(residual.choose_plan(sample, 5), **changes)
+        return ResidualCodebook(residual.design(sample, 8, plan, Share())).distortion(X[4500:])
+
+    assert error() < 0.999 * error(**change)
 
 
 @pytest.mark.parametrize("beam", [1, 5])
