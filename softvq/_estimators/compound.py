@@ -68,10 +68,10 @@ class CompoundQuantizer(WeightedFit, ABC, Generic[Book]):
         input_format.check_training(matrix)
         with reporting(self.progress) as progress, thread_pool(self.n_threads) as pool:
             wanted = sample_size(size, matrix.n_columns, effort)
-            data = open_source(input_format, matrix, weights, pool, wanted, size)
-            book = self._design(
-                CodeSample.of(data.for_drawing().draw(wanted, rng), size, effort, rng), progress
-            )
+            source = open_source(input_format, matrix, weights, pool, wanted, size).for_drawing()
+            sample = CodeSample.of(source.draw(wanted, rng), size, effort, rng)
+            del source  # It may hold a converted copy of the rows.
+            book = self._design(sample, progress)
         book.input_format = dataclasses.replace(book.input_format, names=input_format.names)
         self._replace_results({"_book": book} | column_results(matrix))
         return self

@@ -77,7 +77,7 @@ class CodeSample:
     def error(self, vectors: np.ndarray) -> float:
         """The weighted squared error, if each row stands as one of these vectors."""
         gaps = self.rows - vectors
-        return float((np.einsum("ij,ij->i", gaps, gaps) * self.weights).sum())
+        return float((np.einsum("ij,ij->i", gaps, gaps, dtype=float) * self.weights).sum())
 
     def nearest(self, vectors: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Each row's k nearest of these vectors, and the squared distances to them."""

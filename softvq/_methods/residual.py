@@ -42,7 +42,7 @@ START_SHARE = 0.2  # of the time
 class ResidualPlan:
     beam: int
     refits: int
-    start_beam: int
+    start_beam: int  # The residuals of each row that the next stage is trained on.
     choices: int  # The codes of each row that a refit fits, if the beam has so many.
     momentum: float = 0.9
     shrinkage: float = 1  # The noise counts so many times.

@@ -19,8 +19,7 @@ from softvq._methods.linear_algebra import nearest_rotation, principal_axes, tim
 from softvq._search.codes import RotatedSearcher, SubspaceSearcher
 from softvq._utils.progress import Share
 
-# Steps are dear for wide rows, so there are STEP_COMPONENTS / dimension of them,
-# within these bounds.
+# Steps are dear for wide rows, so there are STEP_COMPONENTS / dimension, within these bounds.
 STEP_COMPONENTS, STEPS_RANGE = 2560, (6, 24)
 START_EFFORT = 0.5  # of the codevectors for the principal axes
 MIN_GAIN = 0.005  # A rotation must lower the held-out error by this share, to be more than chance.
