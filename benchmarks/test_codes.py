@@ -115,7 +115,7 @@ def test_residual_codes_of_pictures(race, data_dir, name):
     if name == "fashion" and not datasets.FASHION.is_dir():
         pytest.skip("needs Debian's dataset-fashion-mnist")
     ours, theirs = compare(race, name, data_dir, "residual")
-    assert ours < theirs
+    assert ours < 0.97 * theirs
 
 
 @pytest.mark.slow

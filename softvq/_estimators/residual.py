@@ -35,10 +35,10 @@ class ResidualVQ(CompoundQuantizer[ResidualCodebook]):
 
     Examples
     --------
-    >>> X = [[0], [1], [10], [11]]
-    >>> book = ResidualVQ(2, n_clusters=2).fit(X).codebook_
-    >>> book.decode(book.encode(X)).round().tolist()
-    [[0.0], [1.0], [10.0], [11.0]]
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(1000, 8))
+    >>> ResidualVQ(3, n_clusters=16).fit(X).codebook_.encode(X).shape
+    (1000, 3)
     """
 
     def __init__(

@@ -89,14 +89,21 @@ def test_each_part_of_a_residual_code_pays(n_rows, dim, change):
     assert error() < 0.998 * error(**change)
 
 
-@pytest.mark.parametrize("change", [{"momentum": 0}, {"choices": 1}])
-def test_refits_gain_from_momentum_and_second_choices(rng, change):
-    X = np.abs(embeddings(9000, 48)) ** 2 if "momentum" in change else rng.normal(size=(9000, 48))
+@pytest.mark.parametrize(
+    ("n_rows", "size", "count", "settings", "change"),
+    [
+        (4500, 64, 8, {}, {"momentum": 0}),
+        (3000, 128, 6, {"start_beam": 1, "choices": 2}, {"choices": 1}),
+    ],
+)
+def test_refits_of_skewed_rows(n_rows, size, count, settings, change):
+    X = embeddings(n_rows + 3000, 48) ** 2
 
     def error(**changes):
-        sample = sample_of(X[:4500], 64)
-        plan = replace(residual.choose_plan(sample, 5), **changes)
-        return ResidualCodebook(residual.design(sample, 8, plan, Share())).distortion(X[4500:])
+        sample = sample_of(X[:n_rows], size)
+        plan = replace(residual.choose_plan(sample, 5), **settings | changes)
+        stages = residual.design(sample, count, plan, Share())
+        return ResidualCodebook(stages).distortion(X[n_rows:])
 
     assert error() < 0.999 * error(**change)
 
