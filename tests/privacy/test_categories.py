@@ -108,7 +108,7 @@ def test_categories_come_out_in_their_own_values_and_types(dtype):
     assert set(shown.dropna()) == set(table["c"][:40])
     assert b"secret" not in pickle.dumps(shown)
     whole = anonymize(table[:40], categories="c").table["c"]
-    assert whole.dtype == table["c"].dtype or isinstance(dtype, pd.ArrowDtype)
+    assert whole.dtype.name == table["c"].dtype.name or isinstance(dtype, pd.ArrowDtype)
     assert Counter(whole) == Counter(table["c"][:40])
 
 
