@@ -66,9 +66,8 @@ class Stream(Source):
         return TrainingSet(self.metric.over(encoding), rows, weights, self.pool)
 
     def sample(self, size: int, rng: "np.random.Generator") -> TrainingSet:
-        if is_read_by_entries(
-            self.input_format, self.matrix
-        ):  # Dense, its rows take far more room.
+        # The sample of a sparse matrix is dense, and so takes far more room.
+        if is_read_by_entries(self.input_format, self.matrix):
             size = min(size, rows_per_block(self.encoding.row_bytes))
         return super().sample(size, rng)
 

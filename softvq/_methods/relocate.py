@@ -74,9 +74,7 @@ class Relocation:
 
     every: int = 1  # passes, until a round is repeated. One between lets the moved centroids settle
     until: float = 0.7  # phase. Later moves leave too few passes to settle
-    hamming_from: float = (
-        math.inf
-    )  # phase, from which gains are in Hamming and not in squared error
+    hamming_from: float = math.inf  # phase, from which gains are in Hamming distance
     sample: int = 64  # rows of a cell. More find smaller clusters, at a cost in proportion
     axis_rounds: int = 3  # of the power iteration
     neighbours: int = MERGE_PARTNERS
