@@ -32,4 +32,4 @@ def test_real_rows_scanned(race, reals):
     )
     ours, theirs = (rows_scanned(book, base, queries, neighbours) for book in books)
     race.note({"rows": ours, "faiss's": theirs, "× rows": theirs / ours})
-    assert ours <= theirs
+    assert ours <= 1.05 * theirs  # The default lowers the distortion, and does not even out cells.

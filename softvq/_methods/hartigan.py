@@ -33,7 +33,7 @@ SAME_ERROR = 1e-4  # Two starts that end within this share of each other have fo
 class Sweeps:
     """A *descent* sweeps until the gain that seems left is a share of the error, its tolerance."""
 
-    starts: int = 1  # The best goes on. If two of them agree, only the last descent follows.
+    starts: int = 1  # The best goes on. If the first two agree, only the last descent follows.
     seed_trials: int = 3
     rough_tolerance: float = 0.008  # of the descents from a start and after a relocation
     relocations: tuple[Relocation, ...] = ()  # Each goes on for as long as it pays.
@@ -95,7 +95,10 @@ class _LocalSearch:
             self._sweep(remaining=1)
 
     def start(self, means: np.ndarray | None) -> bool:
-        """Descend from these means, or else from the best start. Returns whether two agreed."""
+        """Descend from these means, or else from the best start. Starts end once two agree.
+
+        Returns whether the first two did, which shows that the cells are easy to find.
+        """
         if means is not None:
             self.sweeper.assign(means.astype(float))
             self.descend()
@@ -106,7 +109,7 @@ class _LocalSearch:
             self.descend()
             error = self.sweeper.error
             if abs(error - least) <= SAME_ERROR * error:
-                return True
+                return left == self._sweeps.starts - 2
             if not left or not self._monitor.allowed(1):
                 break
             if error < least:

@@ -181,7 +181,7 @@ def test_unfit_arrays_are_refused():
 
 @pytest.mark.parametrize("dim", [1, 15, 16, 50])
 @pytest.mark.parametrize("metric", ["euclidean", "cosine"])
-@pytest.mark.parametrize("offset", [0, 1e6])
+@pytest.mark.parametrize("offset", [0.0, 1e6])
 def test_one_row_gets_the_label_that_it_gets_among_many(isa, rng, dim, metric, offset):
     vectors = offset + rng.integers(1, 4, (23, dim))  # Many distances tie.
     X = offset + rng.integers(1, 4, (40, dim))
