@@ -28,9 +28,6 @@ class Frame(NamedTuple):
     def into(self, points: np.ndarray) -> np.ndarray:
         return ((points - self.centre) * self.scale).astype(np.float32)
 
-    def out_of(self, points: np.ndarray) -> np.ndarray:
-        return points.astype(float) / self.scale + self.centre
-
     def onto(self, axes: np.ndarray) -> LinearMap:
         """The map that takes rows into the frame, and then onto the rows of `axes`."""
         return LinearMap(axes.T, 0, self.centre, self.scale)
