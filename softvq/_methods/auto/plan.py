@@ -98,7 +98,7 @@ SETTLED = 3e-4  # See `Tuning`. It is less where a pass compares a row with only
 # See `Rounds`. A round of a smaller codebook than DEAR_ROUND_SIZE costs less, and need gain less.
 FIRST_ROUND_GAIN, NEXT_ROUND_GAIN, DEAR_ROUND_SIZE, MIN_ROUND_COST = 0.04, 0.005, 512, 0.2
 # So many rounds may be repeated; with the index, REPEATED_ROWS / rows if that is within the bounds.
-REPEATS_RANGE, REPEATED_ROWS = (5, 24), 2**23
+REPEATS_RANGE, REPEATED_ROWS = (7, 24), 2**23
 # A small table of bits has deep local optima. It gets so many bits over its own more starts.
 RESTART_BITS, MAX_RESTARTS = 1e5, 4
 HAMMING_PHASE = 0.6  # From here on, relocation counts the error of bits about binary centroids.
