@@ -41,21 +41,23 @@ def improve(
     distances = data.assign(Centroids(centroids, rounded=True)).distances
     codes = _integers(data.encoding.codevectors(centroids, data.pool))
     annealer = Annealer(_integers(data.rows), data.counts, codes, distances, dim, config.seed())
-    unit = np.median(data.counts) * np.sqrt(data.n_rows / size)
+    unit = (1 if data.weights is None else np.median(data.weights)) * np.sqrt(data.n_rows / size)
     hottest = min(flips.hottest, flips.coldest * (1 + sweeps / flips.sweeps_to_cool))
     schedule = np.linspace(hottest, flips.coldest, sweeps)
     schedule[-1 - sweeps // FROZEN_ONE_IN :] = FROZEN_TEMPERATURE
     for done, temperature in enumerate(unit * schedule, 1):
         for start in range(0, size, STEPS_AT_ONCE):
             annealer.sweep(temperature, start, min(size, start + STEPS_AT_ONCE))
-        config.monitor.iterated(_centroids(data, codes), sweeps - done)
+        config.monitor.iterated(lambda: _centroids(data, codes), sweeps - done)
     better = (annealer.distances() * data.counts).sum() <= (distances * data.counts).sum()
     return _centroids(data, codes) if better else centroids
 
 
 def _integers(words: np.ndarray) -> np.ndarray:
     """Rows of one or two words, as a uint64 each."""
-    return np.pad(words, ((0, 0), (0, 2 - words.shape[1]))).view(np.uint64).ravel()
+    return (
+        words.astype(np.uint64).ravel() if words.shape[1] == 1 else words.view(np.uint64).flatten()
+    )
 
 
 def _centroids(data: TrainingSet, codes: np.ndarray) -> np.ndarray:

@@ -10,22 +10,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from softvq._core.design.relocation import cheapest_merges, make_moves, match_moves, stable_order
+from softvq._core.design.relocation import (
+    cheapest_merges,
+    choose_trials,
+    make_moves,
+    match_moves,
+    stable_order,
+)
 from softvq._core.design.trial_cuts import try_cuts
 from softvq._core.rows.cells import Cells
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.block import Block
 
 MERGE_PARTNERS = 8  # So many neighbours of a cell are tried as its partner in a merge.
-# These shares of the cells are tried for a cut: those with the most error, and the loosest of the
-# others. A loose cell may be two small clusters.
-COSTLY_SHARE, LOOSE_SHARE = 0.22, 0.1
-# A cell with several times the mean error may hold many clusters, as the bin of leftover rows does
-# in sparse data. It is also *carved*: it gets a further trial for each time beyond the first. Cuts
-# that each take less than this share of it can all be made at once.
-MAX_CARVED_SHARE = 0.3
-CARVINGS_PER_CELL = 0.05  # There are no more on average, since each holds two means in memory.
+MAX_CARVED_SHARE = (
+    0.3  # Cuts that each take less than this share of a cell can all be made at once.
+)
 MIN_SAMPLED_SHARE = 1 / 8  # A trial sees this much of its cell, so that few rows stay unseen.
+MAX_FAR_CUT_SHARE = 0.22  # So many of the codevectors may move to single far rows in one turn.
 # Once the cells around have settled, a merge costs less and a cut gains more, by about this share
 # over the number of dimensions.
 SETTLING_GAIN = 1.8
@@ -60,12 +62,11 @@ def relocate(
     families: np.ndarray | None = None,
 ) -> Moves:
     """Merge cells with their partners and use the freed codevectors to cut others, in place."""
-    places, freed = match_moves(cut, gains, slivers.view(np.uint8), costs, partners, families)
-    merge_targets = partners[freed].astype(np.intp)
-    make_moves(means, weights, freed, merge_targets, cut, places, halves, pool)
-    return Moves(
-        freed, merge_targets, cut[places].astype(np.intp), gains[places].sum() - costs[freed].sum()
+    places, freed, merge_targets, cells, profit = match_moves(
+        cut, gains, slivers.view(np.uint8), costs, partners, families
     )
+    make_moves(means, weights, freed, merge_targets, cut, places, halves, pool)
+    return Moves(freed, merge_targets, cells, profit)
 
 
 @dataclass(frozen=True)
@@ -96,8 +97,8 @@ class Relocation:
         families: np.ndarray | None = None,
     ) -> Moves:
         """Relocate `means` in place. `near` lists each cell's partners for a merge."""
-        binary, carved = phase >= self.hamming_from, _worth_carving(errors, self.max_carvings)
-        tried = np.concatenate([_worth_cutting(weights, errors), carved])
+        binary = phase >= self.hamming_from
+        tried, n_carving = choose_trials(weights, errors, self.max_carvings)
         counts = cells.starts[tried + 1] - cells.starts[tried]
         sample = self.sample * (2 if binary else 1)  # majorities need more rows than means do
         sizes = np.minimum(counts, np.maximum((counts * MIN_SAMPLED_SHARE).astype(int), sample))
@@ -112,7 +113,7 @@ class Relocation:
             binary,
             block.pool,
             means.dtype == np.float32,
-            len(carved),
+            n_carving,
         )
         costs, partners = cheapest_merges(means, weights, near, binary, block.pool)
         if not binary:
@@ -155,7 +156,7 @@ def _far_cuts(
     ids = (errors > least).nonzero()[0]
     if len(ids) == 0:
         return None
-    ids = ids[stable_order(-errors[ids])[: int(COSTLY_SHARE * len(means)) + 2]]
+    ids = ids[stable_order(-errors[ids])[: int(MAX_FAR_CUT_SHARE * len(means)) + 2]]
     labels = np.empty(len(gaps), np.int32)
     labels[cells.order] = np.arange(cells.size, dtype=np.int32).repeat(np.diff(cells.starts))
     cut, points = labels[ids], block.encoding.points(block.take(ids))
@@ -163,21 +164,3 @@ def _far_cuts(
     steps = shares / np.maximum(1 - shares, MAX_CARVED_SHARE)
     rests = means[cut] - steps[:, None] * (points - means[cut])
     return cut, errors[ids] * (1 + steps), np.stack([rests, points], axis=1), shares
-
-
-def _worth_carving(errors: np.ndarray, max_carvings: int) -> np.ndarray:
-    trials = (errors * (len(errors) / max(errors.sum(), 1e-290)) - 1).astype(int)
-    trials = trials.clip(0, max_carvings)
-    if trials.sum() > (most := max_carvings + CARVINGS_PER_CELL * len(errors)):
-        order = stable_order(-errors)
-        trials[order[trials[order].cumsum() > most]] = 0
-    return np.arange(len(errors), dtype=np.int32).repeat(trials)
-
-
-def _worth_cutting(weights: np.ndarray, errors: np.ndarray) -> np.ndarray:
-    by_error = stable_order(-errors).astype(np.int32)
-    n_large = int(COSTLY_SHARE * len(errors)) + 2
-    others = by_error[n_large:]
-    looseness = errors[others] / np.maximum(weights[others], 1e-300)
-    loose = others[stable_order(-looseness)[: int(LOOSE_SHARE * len(errors)) + 2]]
-    return np.concatenate([by_error[:n_large], loose])

@@ -57,7 +57,8 @@ cdef class Annealer:
         self.row_planes = planes_of(rows, (dim + 7) // 8)
         self.code_planes = planes_of(codes, (dim + 7) // 8)
         padded = self.row_planes.shape[1]
-        self.nearest = np.pad(nearest.astype(np.uint8), (0, padded - len(rows)))
+        self.nearest = np.zeros(padded, np.uint8)
+        self.distances()[:] = nearest
         self.to_rows = np.empty(padded, np.uint8)
         self.to_codes = np.empty(self.code_planes.shape[1], np.uint8)
         self.close, self.captured = np.empty((2, padded + 16), np.int32)

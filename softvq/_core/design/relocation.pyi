@@ -2,6 +2,9 @@ import numpy as np
 
 from softvq._core.runtime.thread_pool import ThreadPool
 
+def choose_trials(
+    weights: np.ndarray, errors: np.ndarray, max_carvings: int
+) -> tuple[np.ndarray, int]: ...
 def cheapest_merges(
     means: np.ndarray, weights: np.ndarray, neighbours: np.ndarray, binary: bool, pool: ThreadPool
 ) -> tuple[np.ndarray, np.ndarray]: ...
@@ -12,7 +15,7 @@ def match_moves(
     costs: np.ndarray,
     partners: np.ndarray,
     families: np.ndarray | None = None,
-) -> tuple[np.ndarray, np.ndarray]: ...
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, float]: ...
 def stable_order(values: np.ndarray) -> np.ndarray: ...
 def make_moves(
     means: np.ndarray,

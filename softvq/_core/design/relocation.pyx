@@ -15,6 +15,42 @@ from softvq._core.runtime.thread_pool cimport Job, ThreadPool
 
 import numpy as np
 
+# These shares of the cells are tried for a cut: those with the most error, and the loosest of the
+# others. A loose cell may be two small clusters.
+cdef double COSTLY_SHARE = 0.22, LOOSE_SHARE = 0.1
+cdef double CARVINGS_PER_CELL = 0.05  # on average at most, since each holds two means in memory
+cdef int64_t PLACE_MASK = (1 << 29) - 1  # the bits of a double's fraction that a float32 lacks
+
+
+def choose_trials(const double[::1] weights, const double[::1] errors, int max_carvings):
+    """The cells whose cuts are worth trying, and how many of the last ones are to be *carved*.
+
+    A cell with several times the mean error may hold many clusters, as the bin of leftover rows
+    does in sparse data. It gets a carving for each time beyond the first.
+    """
+    cdef Py_ssize_t size = errors.shape[0], i, count
+    cdef Py_ssize_t n_costly = min(size, <Py_ssize_t>(COSTLY_SHARE * size) + 2)
+    cdef Py_ssize_t n_cuts = min(size, n_costly + <Py_ssize_t>(LOOSE_SHARE * size) + 2), n = n_cuts
+    cdef Py_ssize_t room = n_cuts + max_carvings + <Py_ssize_t>(CARVINGS_PER_CELL * size)
+    cdef const int64_t[::1] by_error = ordered(&errors[0], size, -1), by_looseness
+    cdef double[::1] looseness = np.empty(size)
+    cdef double total = 0
+    tried = np.empty(room, np.int32)
+    cdef int32_t[::1] cells = tried
+    for i in range(size):
+        total += errors[i]
+        looseness[i] = errors[by_error[i]] / max(weights[by_error[i]], 1e-300)
+    by_looseness = ordered(&looseness[0] + n_costly, size - n_costly, -1)
+    for i in range(n_cuts):
+        cells[i] = by_error[i if i < n_costly else n_costly + by_looseness[i - n_costly]]
+    for i in range(size):
+        count = min(max_carvings, <int>(errors[by_error[i]] * (size / max(total, 1e-290)) - 1))
+        if count <= 0 or n + count > room:
+            break
+        cells[n:n + count] = by_error[i]
+        n += count
+    return tried[:n], n - n_cuts
+
 
 cdef class MergePricing(Job):
     """An item is a cell; see `cheapest_merges`."""
@@ -148,22 +184,24 @@ def match_moves(
     """Pay for the best cuts with the cheapest merges while they gain; within `families`, if given.
 
     No cell is used twice, except that one may give up several `slivers`, cuts that leave most of
-    it. Returns the places in `cut`, in the order of their cells, and the cells whose codevectors
-    move to them.
+    it. Returns, in the order of the cut cells, each move's place in `cut`, the cell that is freed,
+    the one that takes its rows, and the cut cell; and last the total profit.
     """
-    cdef const Py_ssize_t[::1] by_cost = stable_order(costs)
-    cdef const Py_ssize_t[::1] by_gain = stable_order(np.negative(gains))
-    cdef uint8_t[::1] state = np.zeros(costs.shape[0], np.uint8)
-    cdef const int32_t[::1] family = np.zeros(len(costs), "i4") if families is None else families
-    # Each family's merges are chained from its cheapest on.
-    cdef Py_ssize_t[::1] cheapest = np.full(len(costs), -1, np.intp)
-    cdef Py_ssize_t[::1] following = np.empty(len(costs), np.intp)
-    cdef Py_ssize_t i, t, a
-    for i in range(by_cost.shape[0] - 1, -1, -1):
+    cdef Py_ssize_t size = costs.shape[0], n_made = 0, i, t, a
+    cdef const int64_t[::1] by_cost = ordered(&costs[0], size, 1)
+    cdef const int64_t[::1] by_gain = ordered(&gains[0], gains.shape[0], -1)
+    cdef const int32_t[::1] family = np.zeros(size, np.int32) if families is None else families
+    # For each cell: its state; the cheapest merge of the family of that number; and the merge of
+    # its own family that follows its own.
+    cdef int32_t[:, ::1] notes = np.zeros((3, size), np.int32)
+    cdef int32_t[::1] state = notes[0], cheapest = notes[1], following = notes[2]
+    cdef double profit = 0
+    moves = np.empty((4, cut.shape[0]), np.intp)
+    cdef Py_ssize_t[:, ::1] made = moves
+    cheapest[:] = -1
+    for i in range(size - 1, -1, -1):
         a = by_cost[i]
         following[a], cheapest[family[a]] = cheapest[family[a]], a
-    cdef Py_ssize_t[:, ::1] made = np.empty((3, len(cut)), np.intp)  # cut cell, place, freed cell
-    cdef Py_ssize_t n_made = 0
     for i in range(by_gain.shape[0]):
         t = by_gain[i]
         if state[cut[t]] == USED or (state[cut[t]] == CARVED and not slivers[t]):
@@ -175,25 +213,34 @@ def match_moves(
         cheapest[family[cut[t]]] = a
         if a >= 0 and costs[a] < gains[t]:
             state[a] = state[partners[a]] = USED
-            made[0, n_made], made[1, n_made], made[2, n_made] = cut[t], t, a
+            made[0, n_made], made[1, n_made] = t, a
+            made[2, n_made], made[3, n_made] = partners[a], cut[t]
+            profit += gains[t] - costs[a]
             n_made += 1
-    cells, places, freed = np.asarray(made)[:, :n_made]
-    order = cells.argsort(kind="stable")
-    return places[order], freed[order]
+    return *moves.take(moves[3, :n_made].argsort(kind="stable"), axis=1), profit
 
 
-def stable_order(values):
-    """The order of ascending values, judged in float32's precision; equal ones keep theirs.
+def stable_order(const double[::1] values):
+    """The order of ascending values, judged in float32's precision; equal ones keep theirs."""
+    return ordered(&values[0], values.shape[0], 1)
+
+
+cdef ordered(const double* values, Py_ssize_t n, double sign):
+    """The `stable_order` of n values times `sign`.
 
     A value's bits and its place make one integer, and such keys sort far faster than doubles do
     in a stable sort.
     """
-    cdef const int64_t[::1] bits = np.asarray(values).view(np.int64)
-    keys = np.empty(bits.shape[0], np.int64)
+    keys = np.empty(n, np.int64)
     cdef int64_t[::1] key = keys
-    cdef int64_t places = (1 << 29) - 1  # the bits of a double's fraction that a float32 lacks
+    cdef double value
+    cdef int64_t bits
     cdef Py_ssize_t i
-    for i in range(bits.shape[0]):
-        key[i] = (bits[i] if bits[i] >= 0 else bits[i] ^ INT64_MAX) & ~places | i
+    for i in range(n):
+        value = sign * values[i]
+        memcpy(&bits, &value, sizeof(double))
+        key[i] = (bits if bits >= 0 else bits ^ INT64_MAX) & ~PLACE_MASK | i
     keys.sort()
-    return (keys & places).astype(np.intp, copy=False)
+    for i in range(n):
+        key[i] &= PLACE_MASK
+    return keys
