@@ -25,7 +25,7 @@ def read_entries(
     """The encoding and the rows of such a matrix, or the `chosen` ones, once all are checked."""
     csr, dense = matrix.data, input_format.encoding
     assert isinstance(dense, Reals)
-    largest = np.abs(csr.data, dtype=float).max(initial=0)
+    largest = np.maximum(csr.data.max(initial=0), -float(csr.data.min(initial=0)), dtype=float)
     if isinstance(dense, Directions) or not largest * csr.nnz <= MAX_VALUE:
         # Reading a row dense checks it. Only empty ones and the largest can be refused.
         sizes = np.asarray(abs(csr.astype(float)).sum(axis=1)).ravel()

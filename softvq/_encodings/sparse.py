@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from softvq._core.rows.base import Rows
-from softvq._core.rows.sparse import SparseRows, number_by_content
+from softvq._core.rows.sparse import SparseRows, narrow_columns, number_by_content
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._encodings.reals import Directions, RealEncoding, Reals
 
@@ -31,23 +31,16 @@ class SparseReals(RealEncoding):
             csr = csr.astype(float)  # It is a copy, so the user's is left as it is.
             csr.sum_duplicates()
             csr.eliminate_zeros()
-        starts, lengths = csr.indptr.astype(np.int64), np.diff(csr.indptr)
-        values, filled = (
-            np.ascontiguousarray(csr.data[: starts[-1]], float),
-            starts[:-1][lengths > 0],
-        )
+        starts = csr.indptr.astype(np.int64)
+        values = np.ascontiguousarray(csr.data[: starts[-1]], float)
         if isinstance(dense, Directions):  # The largest entry comes first, or squares may overflow.
-            lengths = lengths[lengths > 0]
+            lengths = np.diff(starts)
+            filled, lengths = starts[:-1][lengths > 0], lengths[lengths > 0]
             values = values / np.repeat(np.maximum.reduceat(np.abs(values), filled), lengths)
             values = values / np.repeat(np.sqrt(np.add.reduceat(values**2, filled)), lengths)
-        longest = np.add.reduceat(values**2, filled).max(initial=1e-250)
-        is_used = np.zeros(dense.dim, bool)
-        is_used[0] = True  # Even a matrix of zeros has one component.
-        is_used[csr.indices] = True
-        used, places = np.flatnonzero(is_used), np.empty(dense.dim, np.int32)
-        places[used] = np.arange(len(used))
-        columns = places.take(csr.indices)
-        numbers, firsts = number_by_content(starts, columns, values)
+        used, columns = narrow_columns(np.ascontiguousarray(csr.indices[: starts[-1]]), dense.dim)
+        numbers, firsts, longest = number_by_content(starts, columns, values)
+        longest = max(longest, 1e-250)
         entries = starts[firsts], starts[1:][firsts], columns, values
         return cls(len(used), dense.dtype, entries, used, dense.dim, longest), numbers[:, None]
 
@@ -61,6 +54,8 @@ class SparseReals(RealEncoding):
 
     def restored(self, vectors: np.ndarray) -> np.ndarray:
         """The inverse of `narrowed`, with zeros in those columns."""
+        if self.dim == self.n_columns:
+            return vectors
         wide = np.zeros((len(vectors), self.n_columns), vectors.dtype)
         for row, vector in zip(wide, vectors, strict=True):
             row[self.used] = vector

@@ -8,7 +8,7 @@ from libc.stdint cimport INT64_MAX, int32_t, int64_t
 
 from softvq._core.rows.base cimport Rows
 from softvq._core.rows.reals cimport RealRows
-from softvq._core.rows.sparse cimport Entries, SparseRows
+from softvq._core.rows.sparse cimport ROWS_AHEAD, Entries, SparseRows
 from softvq._core.runtime.cpu cimport RealRow
 from softvq._core.search.scorer cimport Scorer, Work
 
@@ -32,14 +32,19 @@ def squared_lengths(vectors):
     cdef double[:, ::1] out = lengths
     cdef double[::1] values = np.empty(rows.dim)
     cdef RealRow row
-    cdef Py_ssize_t j, c
+    cdef double total[2]
+    cdef Py_ssize_t j, c, count
     with nogil:
         for j in range(rows.size):
-            row = rows.real_row(j)
+            row, count = rows.real_row(j), 0
             rows.kernels.widen(&row, &values[0])
-            for c in range(rows.dim):
-                if values[c]:
-                    accumulate(&out[j, 0], values[c] * values[c])
+            for c in range(rows.dim):  # The zeros are left out without a branch.
+                values[count] = values[c]
+                count += values[count] != 0
+            total[0] = total[1] = 0
+            for c in range(count):
+                accumulate(total, values[c] * values[c])
+            out[j, 0], out[j, 1] = total[0], total[1]
     return lengths
 
 
@@ -97,6 +102,7 @@ cdef class SparseScorer(Scorer):
         cdef Py_ssize_t j
         cdef int lane, place
         for lane in range(work.lanes):
+            self.matrix.fetch(work.rows[min(lane + ROWS_AHEAD, work.lanes - 1)])
             row = self.matrix.numbered(work.rows[lane])
             length = self.kernels.inner(row.values, row.values, row.count)
             self.multiply(row, ids, n, products)
