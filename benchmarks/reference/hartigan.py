@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.reference.search import distances, means
 
-TILE_ROWS = 64  # So many rows get their offers before any of them moves.
+TILE_ROWS, BATCHES = 64, 16  # A batch is whole tiles, and gets its offers before any row moves.
 
 
 def prices(rows, weights, labels, size, i):
@@ -16,14 +16,14 @@ def prices(rows, weights, labels, size, i):
 
 def sweep(rows, weights, labels, size):
     """The labels after each row has taken its best offer, if that pays when its turn comes."""
-    labels = labels.copy()
-    for first in range(0, len(rows), TILE_ROWS):
-        tile = np.arange(first, min(first + TILE_ROWS, len(rows)))
+    labels, batch_rows = labels.copy(), TILE_ROWS * -(-len(rows) // (TILE_ROWS * BATCHES))
+    for first in range(0, len(rows), batch_rows):
+        batch = np.arange(first, min(first + batch_rows, len(rows)))
         totals, centres = means(rows, labels, size, weights)
-        gaps = distances(rows[tile], centres)
-        costs = gaps * totals / (totals + weights[tile, None])
-        costs[tile - first, labels[tile]] = np.inf
-        for i, its_gaps, its_costs in zip(tile, gaps, costs, strict=True):
+        gaps = distances(rows[batch], centres)
+        costs = gaps * totals / (totals + weights[batch, None])
+        costs[batch - first, labels[batch]] = np.inf
+        for i, its_gaps, its_costs in zip(batch, gaps, costs, strict=True):
             own, offer = labels[i], its_costs.argmin()
             whole, now = weights[labels == own].sum(), prices(rows, weights, labels, size, i)
             is_promising = its_costs[offer] * (whole - weights[i]) < its_gaps[own] * whole

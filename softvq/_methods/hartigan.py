@@ -1,7 +1,7 @@
 """Hartigan's method (Hartigan & Wong 1979), which the default method uses on small problems.
 
 Single rows move between cells, and the means follow at once. That needs fewer sweeps than GLA needs
-iterations, and ends lower, most of all in small cells. A sweep takes O(N M D) time on one thread,
+iterations, and ends lower, most of all in small cells. A sweep takes O(N M D) time,
 with next to no fixed cost. Dense rows are copied as float32.
 """
 
@@ -69,10 +69,10 @@ def improve(data: TrainingSet, centroids: np.ndarray, config: FitConfig, sweeps:
 def _running_cells(data: TrainingSet, size: int) -> RunningCells:
     rows, dim = data.view, data.metric.dim
     if isinstance(rows, SparseRows):
-        return SparseCells(rows, size)
+        return SparseCells(rows, size, data.pool)
     if not isinstance(rows, RealRows):
         rows = RealRows(unpack(data.rows, dim), dim, data.weights)
-    return DenseCells(rows, size)
+    return DenseCells(rows, size, data.pool)
 
 
 class _LocalSearch:

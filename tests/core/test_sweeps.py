@@ -8,18 +8,20 @@ from benchmarks.reference import hartigan, search
 from softvq._core.design.hartigan import Sweeper
 from softvq._core.design.running_cells import DenseCells, SparseCells
 from softvq._core.rows.reals import RealRows
+from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._encodings.reals import Reals
 from softvq._encodings.sparse import SparseReals
 
 pytestmark = [pytest.mark.usefixtures("isa"), pytest.mark.parametrize("sparse", [False, True])]
-SHAPES = [(20, 2, 2), (64, 17, 5), (130, 40, 9), (100, 33, 35)]
+SHAPES = [(20, 2, 2), (64, 17, 5), (130, 40, 9), (100, 33, 35), (1100, 2, 2)]
+ONE = ThreadPool(1)
 
 
-def sweeper_of(X, weights, size, sparse, seed=0):
+def sweeper_of(X, weights, size, sparse, seed=0, pool=ONE):
     if not sparse:
-        return Sweeper(DenseCells(RealRows(X, X.shape[1], weights), size), seed)
+        return Sweeper(DenseCells(RealRows(X, X.shape[1], weights), size, pool), seed)
     encoding, rows = SparseReals.of(Reals(X.shape[1], X.dtype), scipy.sparse.csr_array(X))
-    return Sweeper(SparseCells(encoding.view(rows, weights), size), seed)
+    return Sweeper(SparseCells(encoding.view(rows, weights), size, pool), seed)
 
 
 @pytest.mark.parametrize(("n", "dim", "size"), SHAPES)
@@ -62,3 +64,15 @@ def test_seeds_fall_one_in_each_distant_cluster(sparse, rng, trials):
         sweeper = sweeper_of(X, None, 6, sparse, seed)
         sweeper.seed(trials)
         assert len(set(zip(truth, sweeper.labels, strict=True))) == len(set(sweeper.labels)) == 6
+
+
+def test_threads_change_no_move(sparse, rng):
+    X, found = rng.normal(size=(6000, 60)), []
+    for n_threads in (1, 3):
+        with ThreadPool(n_threads) as pool:
+            sweeper = sweeper_of(X, None, 30, sparse, pool=pool)
+            sweeper.seed(3)
+            sweeper.sweep(0.1)
+            sweeper.sweep()
+        found.append((sweeper.error, sweeper.labels.tolist()))
+    assert found[0] == found[1]

@@ -1,25 +1,88 @@
 """Hartigan's method (Hartigan & Wong 1979): single rows move between cells.
 
 A row of weight w adds w W / (W + w) times its squared distance to the error of a cell of weight W
-that it joins, so each move is priced exactly. A sweep finds the best offer for each row of a tile
-at once, and prices a promising one again before it is taken. It takes O(N M D) time.
+that it joins, so each move is priced exactly. In a sweep, threads find the best offer for each row
+of a batch, and one prices the promising ones again and takes them. It takes O(N M D) time.
 """
 
-from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
+from libc.string cimport memcpy, memset
 
 from softvq._core.design.running_cells cimport MAX_SEED_TRIALS, RunningCells
 from softvq._core.runtime.cpu cimport LANES, Offers
 from softvq._core.runtime.rng cimport random_unit
+from softvq._core.runtime.thread_pool cimport Job
 
 import numpy as np
 
-cdef Py_ssize_t PRODUCTS_AT_ONCE = 2**22  # for each lane. Ctrl-C is noticed after this many.
+cdef Py_ssize_t BATCHES = 16  # in a sweep. With fewer, more offers are stale when their turn comes.
 # A row stays if the rest of its cell has under this share of the weight, since the mean of that
 # rest would be lost in rounding.
 cdef double MIN_REST_SHARE = 1e-3
 cdef double MAX_MARGIN = 0.5  # With more heat than this, well separated clusters would melt.
+
+
+cdef class Offering(Job):
+    """Finds the rows' offers. An item is a tile, counted from `first`."""
+
+    cdef RunningCells cells
+    cdef Py_ssize_t first
+    cdef const int32_t* labels  # Without them, rows have no cell and no weight.
+    # For each row: its best other cell, the cost of that offer, and the gap to its own mean.
+    cdef int32_t[::1] offered
+    cdef float[::1] costs, gaps
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
+        cdef float weightless[LANES]
+        cdef int32_t homeless[LANES]
+        cdef Offers offers
+        cdef Py_ssize_t tile, at
+        memset(&offers, 0, sizeof(offers))
+        memset(weightless, 0, sizeof(weightless))
+        memset(homeless, -1, sizeof(homeless))
+        for tile in range(self.first + start, self.first + stop):
+            at = tile * LANES
+            if self.labels == NULL:
+                self.cells.find_offers(tile, weightless, homeless, &offers, worker)
+            else:
+                self.cells.find_offers(
+                    tile, &self.cells.row_weights[at], self.labels + at, &offers, worker
+                )
+            memcpy(&self.offered[at], offers.cells, sizeof(offers.cells))
+            memcpy(&self.costs[at], offers.costs, sizeof(offers.costs))
+            memcpy(&self.gaps[at], offers.own, sizeof(offers.own))
+
+
+cdef class SeedTrials(Job):
+    """Measures the rows against the candidates for the next seed. An item is a tile."""
+
+    cdef RunningCells cells
+    cdef int count, kept  # the trials; the slot of the seeds so far, which they leave out
+    cdef float[:, ::1] gaps  # [slot][row]
+    cdef double[:, ::1] errors  # [slot][tile + 1]
+
+    cdef inline int slot(self, int trial) noexcept nogil:
+        return trial + (trial >= self.kept)
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
+        cdef Py_ssize_t tile
+        cdef int trial
+        for tile in range(start, stop):
+            for trial in range(self.count):
+                self.errors[self.slot(trial), tile + 1] = self.cells.try_seed(
+                    tile,
+                    trial,
+                    &self.gaps[self.kept, tile * LANES],
+                    &self.gaps[self.slot(trial), tile * LANES],
+                )
+
+    cdef double add_up(self, int slot) noexcept nogil:
+        """Make a slot's errors a running total by tiles, and return the whole."""
+        cdef Py_ssize_t tile
+        for tile in range(self.cells.n_tiles):
+            self.errors[slot, tile + 1] += self.errors[slot, tile]
+        return self.errors[slot, self.cells.n_tiles]
 
 
 cdef class Sweeper:
@@ -30,16 +93,14 @@ cdef class Sweeper:
     # are infinite until a partition has been swept.
     cdef readonly double error, gain
     cdef int32_t[::1] cell_of  # of each row, and of the last tile's spare lanes
-    cdef int32_t[::1] offered  # the best other cell of each, as of the last sweep
-    cdef float[::1] gaps, costs  # from each row to its mean, and of that offer
+    cdef Offering offers  # as of the last sweep
     cdef uint64_t state
-    cdef Py_ssize_t period  # tiles between two looks for Ctrl-C
 
     def __init__(self, RunningCells cells not None, uint64_t seed):
-        self.cells, self.state = cells, seed
-        self.cell_of, self.offered = np.zeros((2, cells.n_tiles * LANES), np.int32)
-        self.gaps, self.costs = np.zeros((2, cells.n_tiles * LANES), np.float32)
-        self.period = 1 + PRODUCTS_AT_ONCE // (<Py_ssize_t>cells.size * (cells.rows.dim + 16))
+        self.cells, self.state, self.offers = cells, seed, Offering()
+        self.offers.cells = cells
+        self.cell_of, self.offers.offered = np.zeros((2, cells.n_tiles * LANES), np.int32)
+        self.offers.gaps, self.offers.costs = np.zeros((2, cells.n_tiles * LANES), np.float32)
 
     @property
     def labels(self):
@@ -58,7 +119,7 @@ cdef class Sweeper:
         cdef double[::1] error_of = errors, gap_of = gaps
         cdef Py_ssize_t i
         for i in range(self.cells.rows.size):
-            gap_of[i] = self.gaps[i] * self.cells.gap_unit
+            gap_of[i] = self.offers.gaps[i] * self.cells.gap_unit
             error_of[self.cell_of[i]] += self.cells.rows.weight(i) * gap_of[i]
         return np.array(self.cells.weights), errors, gaps
 
@@ -68,7 +129,8 @@ cdef class Sweeper:
         cdef Py_ssize_t i
         for i in range(self.cells.rows.size):
             whole = self.cells.weights[self.cell_of[i]]
-            cost, saving = self.costs[i] * (whole - self.cells.rows.weight(i)), self.gaps[i] * whole
+            cost = self.offers.costs[i] * (whole - self.cells.rows.weight(i))
+            saving = self.offers.gaps[i] * whole
             total += min(max(0.0, cost / saving - 1), MAX_MARGIN) if saving else MAX_MARGIN
         return total / self.cells.rows.size
 
@@ -87,57 +149,44 @@ cdef class Sweeper:
             cell = self.cell_of[i]
             for place in range(count):
                 if near[cell, place] == cell:
-                    near[cell, place] = self.offered[i]
-                if near[cell, place] == self.offered[i]:
+                    near[cell, place] = self.offers.offered[i]
+                if near[cell, place] == self.offers.offered[i]:
                     break
         return lists
-
-    cdef inline int look_for_interrupt(self, Py_ssize_t tile) except -1 nogil:
-        if tile % self.period == self.period - 1:
-            with gil:
-                PyErr_CheckSignals()
-        return 0
 
     def seed(self, int trials):
         """Greedy k-means++ (Arthur & Vassilvitskii 2007): each seed is the best of some trials,
         whose rows are drawn by their error. Every row then joins the nearest seed."""
         cdef RunningCells cells = self.cells
-        trials = max(1, min(trials, <int>MAX_SEED_TRIALS))
-        # For each trial and for the seeds so far: the rows' gaps, and the tiles' errors.
-        cdef float[:, ::1] gaps = np.ones((trials + 1, cells.n_tiles * LANES), np.float32)
-        cdef double[:, ::1] errors = np.zeros((trials + 1, cells.n_tiles + 1))
+        cdef SeedTrials job = SeedTrials()
         cdef Py_ssize_t drawn[MAX_SEED_TRIALS]
-        cdef Py_ssize_t tile, i
-        cdef int cell, trial, best, slot, kept = trials, count
-        with nogil:
-            cells.clear()
-            for i in range(cells.rows.size):
-                errors[kept, i // LANES + 1] += cells.row_weights[i]
-            for tile in range(cells.n_tiles):
-                errors[kept, tile + 1] += errors[kept, tile]
-            for cell in range(cells.size):
-                count, best = trials if cell else 1, 0
-                for trial in range(count):
-                    drawn[trial] = self.draw(&gaps[kept, 0], &errors[kept, 0])
-                    cells.focus(drawn[trial])
-                    cells.propose(trial)
-                if cell == 0:
-                    gaps[kept, :] = INFINITY
-                for tile in range(cells.n_tiles):
-                    for trial in range(count):
-                        slot = trial + (trial >= kept)
-                        errors[slot, tile + 1] = errors[slot, tile] + cells.try_seed(
-                            tile, trial, &gaps[kept, tile * LANES], &gaps[slot, tile * LANES]
-                        )
-                for trial in range(count):
-                    if (
-                        errors[trial + (trial >= kept), cells.n_tiles]
-                        < errors[best + (best >= kept), cells.n_tiles]
-                    ):
-                        best = trial
-                kept = best + (best >= kept)
-                cells.focus(drawn[best])
-                cells.add(cell, 1)
+        cdef Py_ssize_t i
+        cdef int cell, trial, best
+        cdef double error, least
+        trials = max(1, min(trials, <int>MAX_SEED_TRIALS))
+        job.cells, job.kept = cells, trials
+        job.gaps = np.ones((trials + 1, cells.n_tiles * LANES), np.float32)
+        job.errors = np.zeros((trials + 1, cells.n_tiles + 1))
+        cells.clear()
+        for i in range(cells.rows.size):
+            job.errors[job.kept, i // LANES + 1] += cells.row_weights[i]
+        job.add_up(job.kept)
+        for cell in range(cells.size):
+            job.count, best, least = trials if cell else 1, 0, INFINITY
+            for trial in range(job.count):
+                drawn[trial] = self.draw(&job.gaps[job.kept, 0], &job.errors[job.kept, 0])
+                cells.focus(drawn[trial])
+                cells.propose(trial)
+            if cell == 0:
+                job.gaps[job.kept, :] = INFINITY
+            cells.pool.run(job, cells.n_tiles, job.count * cells.seed_cost)
+            for trial in range(job.count):
+                error = job.add_up(job.slot(trial))
+                if error < least:
+                    best, least = trial, error
+            job.kept = job.slot(best)
+            cells.focus(drawn[best])
+            cells.add(cell, 1)
         self.join_nearest()
 
     cdef Py_ssize_t draw(self, const float* gaps, const double* errors) noexcept nogil:
@@ -160,19 +209,9 @@ cdef class Sweeper:
         self.join_nearest()
 
     cdef int join_nearest(self) except -1:
-        cdef RunningCells cells = self.cells
-        cdef float weightless[LANES]
-        cdef int32_t homeless[LANES]
-        cdef Offers offers
-        cdef Py_ssize_t tile, i
-        with nogil:
-            for i in range(LANES):
-                weightless[i], homeless[i] = 0, -1
-            for tile in range(cells.n_tiles):
-                self.look_for_interrupt(tile)
-                cells.find_offers(tile, weightless, homeless, &offers)
-                for i in range(LANES):
-                    self.cell_of[tile * LANES + i] = offers.cells[i]
+        self.offers.first, self.offers.labels = 0, NULL
+        self.cells.pool.run(self.offers, self.cells.n_tiles, self.cells.offer_cost)
+        self.cell_of[:] = self.offers.offered
         self.fill_cells()
         return 0
 
@@ -193,24 +232,23 @@ cdef class Sweeper:
         """
         cdef RunningCells cells = self.cells
         cdef double error = 0, gain = 0, weight, whole, rest, allowance
-        cdef Offers offers
-        cdef Py_ssize_t tile, first, i
-        with nogil:
-            for tile in range(cells.n_tiles):
-                self.look_for_interrupt(tile)
-                first = tile * LANES
-                cells.find_offers(tile, &cells.row_weights[first], &self.cell_of[first], &offers)
-                for i in range(first, min(first + LANES, cells.rows.size)):
+        cdef Offering offers = self.offers
+        cdef Py_ssize_t batch = (cells.n_tiles + BATCHES - 1) // BATCHES, end, i
+        offers.first, offers.labels = 0, &self.cell_of[0]
+        while offers.first < cells.n_tiles:
+            end = min(offers.first + batch, cells.n_tiles)
+            cells.pool.run(offers, end - offers.first, cells.offer_cost)
+            with nogil:
+                for i in range(offers.first * LANES, min(end * LANES, cells.rows.size)):
                     weight, whole = cells.rows.weight(i), cells.weights[self.cell_of[i]]
                     rest, allowance = whole - weight, whole
-                    self.gaps[i], self.offered[i] = offers.own[i - first], offers.cells[i - first]
-                    self.costs[i] = offers.costs[i - first]
-                    error += weight * self.gaps[i]
+                    error += weight * offers.gaps[i]
                     if heat:
                         allowance *= 1 + heat * random_unit(&self.state)
-                    if self.costs[i] * rest < self.gaps[i] * allowance:
+                    if offers.costs[i] * rest < offers.gaps[i] * allowance:
                         if rest > MIN_REST_SHARE * whole:
-                            gain += self.offer(i, self.offered[i], allowance / whole)
+                            gain += self.offer(i, offers.offered[i], allowance / whole)
+            offers.first = end
         self.error, self.gain = error * cells.gap_unit, INFINITY if heat else gain * cells.gap_unit
 
     cdef inline double offer(self, Py_ssize_t i, int cell, double allowance) noexcept nogil:

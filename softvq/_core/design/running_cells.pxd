@@ -2,6 +2,7 @@ from libc.stdint cimport int32_t
 
 from softvq._core.rows.base cimport Rows
 from softvq._core.runtime.cpu cimport Offers
+from softvq._core.runtime.thread_pool cimport ThreadPool
 
 
 cdef enum:
@@ -10,7 +11,9 @@ cdef enum:
 
 cdef class RunningCells:
     cdef Rows rows
+    cdef ThreadPool pool
     cdef readonly int size
+    cdef double offer_cost, seed_cost  # nanoseconds for a tile, in `find_offers` and `try_seed`
     cdef Py_ssize_t n_tiles
     cdef double[::1] weights  # of the cells
     cdef float[::1] inverse_weights  # of the same, in units of `weight_unit`
@@ -19,13 +22,14 @@ cdef class RunningCells:
     cdef double gap_unit  # the true squared distance that a gap of 1 stands for
     cdef readonly double rounding_error  # about what rounding adds to the error of all rows
 
-    cdef int prepare(self, Rows rows, int size) except -1
+    cdef int prepare(self, Rows rows, int size, ThreadPool pool) except -1
     cdef void clear(self) noexcept nogil
     cdef void focus(self, Py_ssize_t i) noexcept nogil
     cdef double gap(self, int cell) noexcept nogil
     cdef void add(self, int cell, double weight) noexcept nogil
     cdef void find_offers(
-        self, Py_ssize_t tile, const float* weights, const int32_t* labels, Offers* offers
+        self, Py_ssize_t tile, const float* weights, const int32_t* labels, Offers* offers,
+        int worker,
     ) noexcept nogil
     cdef void propose(self, int trial) noexcept nogil
     cdef float try_seed(

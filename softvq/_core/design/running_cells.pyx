@@ -9,9 +9,10 @@ from libc.string cimport memcpy, memset
 
 from softvq._core.rows.base cimport Rows
 from softvq._core.rows.reals cimport RealRows
-from softvq._core.rows.sparse cimport Entries, SparseRows
+from softvq._core.rows.sparse cimport ROWS_AHEAD, Entries, SparseRows
 from softvq._core.runtime.cpu cimport LANES, Centring, Offers, RealRow, RealRowList
 from softvq._core.runtime.scratch cimport Scratch
+from softvq._core.runtime.thread_pool cimport ThreadPool
 
 import numpy as np
 
@@ -19,14 +20,15 @@ cdef double FLOAT_ROUNDING = 2.0**-46  # of a squared length: the row's rounding
 cdef Py_ssize_t SCALING_ROWS = 16  # The first rows, which are as good as random, set the scale.
 # A longer row is quicker to centre anew than to pick out of its tile.
 cdef int MAX_GATHERED_COMPONENTS = 23
+cdef double COMPONENT_NS = 0.04, ENTRY_NS = 0.6, ENTRY_CELL_NS = 0.15  # to measure a row
 
 
 cdef class RunningCells:
     """The interface, which dense and sparse rows implement."""
 
-    cdef int prepare(self, Rows rows, int size) except -1:
+    cdef int prepare(self, Rows rows, int size, ThreadPool pool) except -1:
         cdef Py_ssize_t i
-        self.rows, self.size, self.gap_unit = rows, size, 1
+        self.rows, self.size, self.pool, self.gap_unit = rows, size, pool, 1
         self.n_tiles = (rows.size + LANES - 1) // LANES
         self.weights, self.inverse_weights = np.zeros(size), np.zeros(size, np.float32)
         self.row_weights = np.zeros(self.n_tiles * LANES, np.float32)
@@ -53,7 +55,8 @@ cdef class RunningCells:
         self.inverse_weights[cell] = <float>(self.weight_unit / self.weights[cell])
 
     cdef void find_offers(
-        self, Py_ssize_t tile, const float* weights, const int32_t* labels, Offers* offers
+        self, Py_ssize_t tile, const float* weights, const int32_t* labels, Offers* offers,
+        int worker,
     ) noexcept nogil:
         """As the kernel of this name."""
 
@@ -75,8 +78,10 @@ cdef class DenseCells(RunningCells):
     cdef double[::1] centre
     cdef Centring centring
 
-    def __init__(self, RealRows rows not None, int size):
-        self.prepare(rows, size)
+    def __init__(self, RealRows rows not None, int size, ThreadPool pool not None):
+        self.prepare(rows, size, pool)
+        self.seed_cost = LANES * COMPONENT_NS * (rows.dim + 6)
+        self.offer_cost = size * self.seed_cost
         self.points = np.zeros((size + MAX_SEED_TRIALS + 1, rows.dim), np.float32)
         self.row = &self.points[size + MAX_SEED_TRIALS, 0]
         self.find_centring(rows)
@@ -147,7 +152,8 @@ cdef class DenseCells(RunningCells):
         )
 
     cdef void find_offers(
-        self, Py_ssize_t tile, const float* weights, const int32_t* labels, Offers* offers
+        self, Py_ssize_t tile, const float* weights, const int32_t* labels, Offers* offers,
+        int worker,
     ) noexcept nogil:
         self.rows.kernels.find_offers(
             <float*>self.tiles.of(tile), self.rows.dim, &self.points[0, 0],
@@ -197,17 +203,21 @@ cdef class SparseCells(RunningCells):
     cdef double[::1] squares  # |S|^2
     cdef double[::1] lengths  # |x|^2
     cdef double[::1] inverses  # 1 / W, and 0 for an empty cell
-    cdef double[::1] products
+    cdef Scratch products  # of a worker's row with each cell's sums
     cdef double per_unit  # 1 / gap_unit
     cdef double[:, ::1] candidates  # those of the trials, dense
     cdef Py_ssize_t proposed[MAX_SEED_TRIALS]
     cdef Py_ssize_t row
 
-    def __init__(self, SparseRows rows not None, int size):
+    def __init__(self, SparseRows rows not None, int size, ThreadPool pool not None):
         cdef Py_ssize_t i
-        self.prepare(rows, size)
+        self.prepare(rows, size, pool)
         self.matrix, self.sums = rows, np.zeros((rows.dim, size))
-        self.squares, self.inverses, self.products = np.zeros((3, size))
+        self.squares, self.inverses = np.zeros((2, size))
+        self.products = Scratch(pool.size, size * sizeof(double))
+        cdef double tile_entries = LANES * (1 + rows.values.shape[0] / rows.starts.shape[0])
+        self.seed_cost = tile_entries * ENTRY_NS
+        self.offer_cost = tile_entries * (ENTRY_NS + size * ENTRY_CELL_NS)
         self.candidates = np.zeros((MAX_SEED_TRIALS, rows.dim))
         self.lengths, self.gap_unit = np.empty(rows.size), 1e-300
         for i in range(rows.size):
@@ -220,8 +230,12 @@ cdef class SparseCells(RunningCells):
         memset(&self.sums[0, 0], 0, self.sums.shape[0] * self.size * sizeof(double))
         memset(&self.squares[0], 0, self.size * sizeof(double))
 
+    cdef inline void fetch_after(self, Py_ssize_t i) noexcept nogil:
+        self.matrix.fetch(self.matrix.row(min(i + ROWS_AHEAD, self.rows.size - 1)))
+
     cdef void focus(self, Py_ssize_t i) noexcept nogil:
         self.row = i
+        self.fetch_after(i)
 
     cdef inline double gap_of(self, Py_ssize_t i, int cell, double product) noexcept nogil:
         cdef double inverse = self.inverses[cell]
@@ -248,21 +262,24 @@ cdef class SparseCells(RunningCells):
         self.inverses[cell] = 1 / self.weights[cell]
 
     cdef void find_offers(
-        self, Py_ssize_t tile, const float* weights, const int32_t* labels, Offers* offers
+        self, Py_ssize_t tile, const float* weights, const int32_t* labels, Offers* offers,
+        int worker,
     ) noexcept nogil:
         cdef Entries row
         cdef Py_ssize_t i
+        cdef double* products = <double*>self.products.of(worker)
         cdef double cost, divisor
         cdef int lane, cell
         for lane in range(min(<Py_ssize_t>LANES, self.rows.size - tile * LANES)):
             i = tile * LANES + lane
+            self.fetch_after(i)
             row = self.matrix.entries(i)
             self.rows.kernels.entry_products(
-                row.columns, row.values, row.count, &self.sums[0, 0], self.size, &self.products[0]
+                row.columns, row.values, row.count, &self.sums[0, 0], self.size, products
             )
             offers.costs[lane], offers.cells[lane] = INFINITY, 0
             for cell in range(self.size):
-                cost = self.gap_of(i, cell, self.products[cell])
+                cost = self.gap_of(i, cell, products[cell])
                 if cell == labels[lane]:
                     offers.own[lane] = <float>cost
                     continue
@@ -285,6 +302,7 @@ cdef class SparseCells(RunningCells):
         cdef Py_ssize_t lane, i
         for lane in range(min(<Py_ssize_t>LANES, self.rows.size - tile * LANES)):
             i = tile * LANES + lane
+            self.fetch_after(i)
             gap = self.lengths[i] + self.lengths[self.proposed[trial]]
             gap -= 2 * self.matrix.along(i, &self.candidates[trial, 0])
             after[lane] = min(before[lane], <float>(max(0.0, gap) * self.per_unit))
@@ -292,8 +310,7 @@ cdef class SparseCells(RunningCells):
         return <float>total
 
     def means(self):
-        weights = np.maximum(self.weights, 1e-300)
-        return np.divide(np.asarray(self.sums).T, weights[:, None], order="C")
+        return np.multiply(np.asarray(self.sums).T, np.asarray(self.inverses)[:, None], order="C")
 
     def set_means(self, means):
         np.asarray(self.sums)[:] = means.T
