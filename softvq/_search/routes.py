@@ -14,7 +14,7 @@ import numpy as np
 from softvq._core.design import sa_short
 from softvq._core.rows.base import Rows
 from softvq._core.runtime import cpu
-from softvq._core.search import byte_filter, lookup_scorer, radius_scan, subspaces
+from softvq._core.search import byte_filter, few_codevectors, lookup_scorer, radius_scan, subspaces
 from softvq._encodings.base import Encoding
 from softvq._encodings.bits import Bits, mean_set_bits
 from softvq._encodings.bytes import Bytes
@@ -44,6 +44,8 @@ MIN_ROWS_TO_ROUND, MIN_ROWS_TO_FILTER = 1024, 128
 # It must also repay the rounding of each row, which takes a codebook of MIN_SIZE_TO_FILTER, and of
 # MIN_VALUES_TO_FILTER values. Each codevector's bound uses up the gain on BOUND_COMPONENTS.
 MIN_SIZE_TO_FILTER, MIN_VALUES_TO_FILTER, BOUND_COMPONENTS = 48, 8192, 16
+# Up to this M (D + 2), and twice that if distances are wanted, measuring all beats nominating some.
+MAX_FEW_STEPS = 40
 # Below this width the products are a small part of a beam search, and bytes gain little.
 MIN_BEAM_COMPONENTS_TO_ROUND = 160
 # An exact distance between real vectors takes this long, and this much more for each component.
@@ -80,6 +82,7 @@ class Form(enum.IntEnum):
     LOOKUP = enum.auto()  # A table for each four bits.
     FLOATS = enum.auto()  # A product of float32 nominates, and float64 decides.
     FILTERED = enum.auto()  # A product of bytes nominates first.
+    FEW = enum.auto()  # float64, in which all of a few short codevectors are measured.
     PAIRWISE = enum.auto()  # A product that is accurate enough to be the distance.
     BYTES = enum.auto()  # For rows that are themselves bytes.
     ENTRIES = enum.auto()  # For sparse real rows.
@@ -251,6 +254,12 @@ def _bytes_pay(size: int, dim: int) -> bool:
     )
 
 
+def _are_few(query: Query) -> bool:
+    size, dim = query.centers.values.shape
+    most = MAX_FEW_STEPS * (2 if query.answer is Answer.NEAREST else 1)
+    return dim <= few_codevectors.MAX_FEW_COMPONENTS and size * (dim + 2) <= most
+
+
 def _for_reals(query: Query) -> Route:
     if query.answer is Answer.DISTANCES:
         return Route(Form.PAIRWISE, Loop.FILL)
@@ -268,6 +277,8 @@ def _for_reals(query: Query) -> Route:
         by_tiles_ns = MIN_TILE_COST_ROWS * (dim + 1) * cpu.costs().float_component
         is_direct = n_rows * (DISTANCE_NS + DISTANCE_COMPONENT_NS * dim) < by_tiles_ns
         return Route(Form.FLOATS, Loop.DIRECT if is_direct else Loop.SCAN)
+    if query.k == 1 and not query.listed and _are_few(query):
+        return Route(Form.FEW)
     enough_rows = n_rows >= (MIN_ROWS_TO_FILTER if query.is_kept else MIN_ROWS_TO_ROUND)
     filters = bytes_pay and enough_rows and query.k == 1 and not query.listed
     return Route(Form.FILTERED if filters else Form.FLOATS)

@@ -14,6 +14,7 @@ from softvq._core.search import farthest, radius_scan, runs, scan
 from softvq._core.search.bit_scorers import HammingScorer, SoftScorer
 from softvq._core.search.byte_filter import ByteBounds, ByteFilter
 from softvq._core.search.byte_scorer import ByteScorer
+from softvq._core.search.few_codevectors import FewCodevectors
 from softvq._core.search.lookup_scorer import LookupScorer
 from softvq._core.search.matches import MatchList, Sink
 from softvq._core.search.nearest import all_distances, nearest, nearest_listed
@@ -208,6 +209,8 @@ class Searcher:
                 return EuclideanScorer(values, pool)
             case Form.FILTERED:
                 return ByteFilter(self.form(Form.FLOATS, pool), pool)
+            case Form.FEW:
+                return FewCodevectors(values)
             case Form.PAIRWISE:
                 return PairwiseDistances(values, self.metric.transform_dtype, pool)
             case Form.BYTES:
@@ -228,7 +231,7 @@ class Searcher:
         measure: bool = False,
         largest: float = sys.float_info.max,
     ) -> tuple[np.ndarray, np.ndarray]:
-        if form is not Form.FILTERED:
+        if form not in (Form.FILTERED, Form.FEW):
             return nearest(self.form(form, pool), rows, pool, k, measure, largest)
         scorer, shortcut = self.form(Form.FLOATS, pool), self.form(form, pool)
         return nearest(scorer, rows, pool, k, measure, largest, shortcut)

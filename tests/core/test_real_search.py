@@ -9,6 +9,7 @@ from softvq import FloatCodebook
 from softvq._core.rows.reals import RealRows
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._core.search.byte_filter import ByteFilter
+from softvq._core.search.few_codevectors import FewCodevectors
 from softvq._core.search.nearest import all_distances, nearest
 from softvq._core.search.pairwise import PairwiseDistances
 from softvq._core.search.real_scorer import EuclideanScorer
@@ -77,6 +78,24 @@ def test_search_with_the_byte_filter_is_exact(rng, kind, size, dim):
         np.testing.assert_array_equal(found[:, 0], table.min(1))
         np.testing.assert_array_equal(filtered(scorer, view)[0], labels)
         np.testing.assert_array_equal(nearest(scorer, view, ONE)[0], labels)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("size", "dim"), [(1, 1), (20, 2), (5, 15)])
+def test_few_codevectors_are_measured_as_any_others_are(rng, kind, size, dim):
+    rows, codes = problem(rng, kind, 200, size, dim)
+    for dtype, scales in ("f4", None), ("f8", rng.uniform(0.5, 2, 200)):
+        data, few = rows.astype(dtype), codes.astype(dtype)
+        scorer, view = EuclideanScorer(few, ONE), RealRows(data, dim, None, None, scales)
+        labels, found = nearest(scorer, view, ONE, measure=True, shortcut=FewCodevectors(few))
+        table = all_distances(scorer, view, ONE)
+        np.testing.assert_array_equal(labels[:, 0], table.argmin(1))
+        np.testing.assert_array_equal(found[:, 0], table.min(1))
+        plain = squared_distances(data if scales is None else data * scales[:, None], few)
+        np.testing.assert_allclose(found[:, 0], plain.min(1), rtol=1e-12)
+        data[-1, -1] = np.nan
+        with pytest.raises(OutOfRangeError):
+            nearest(scorer, view, ONE, shortcut=FewCodevectors(few))
 
 
 @pytest.mark.parametrize("top", [64, 127, 255])

@@ -31,6 +31,7 @@ def vectors(rng, metric, count, density=0.5):
         ("jaccard", 1000, 256, 64, Answer.LABELS, 1, Route(Form.SLICED)),
         ("jaccard", 1000, 256, 64, Answer.DISTANCES, 1, Route(Form.SLICED, Loop.FILL)),
         ("euclidean", 1000, 256, 8, Answer.LABELS, 1, Route(Form.FLOATS)),
+        ("euclidean", 1000, 5, 3, Answer.NEAREST, 1, Route(Form.FEW)),
         ("euclidean", 1000, 256, 128, Answer.LABELS, 1, Route(Form.FILTERED)),
         ("euclidean", 100, 256, 128, Answer.LABELS, 1, Route(Form.FLOATS)),
         ("euclidean", 100, 256, 128, Answer.NEAREST, 25, Route(Form.FLOATS, Loop.SCAN)),
