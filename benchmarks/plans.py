@@ -6,7 +6,8 @@ from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.matrix import Matrix
 from softvq._data.opening import hold
 from softvq._data.rounded_source import RoundedSource
-from softvq._methods.auto.plan import choose_plan, is_worth_rounding, sample_size
+from softvq._methods.auto.plan import choose_plan, is_worth_rounding
+from softvq._methods.auto.sample import sample_size
 
 
 def configured(vq, **settings):
@@ -25,7 +26,8 @@ def plan_of(vq, X):
     call = vq._checked_call(vq._format_of(matrix), matrix, None, vq.init)
     held, config = hold(call.input_format, matrix, None, ThreadPool(1)), call.config
     rows = RoundedSource(held) if is_worth_rounding(held, config) else held
-    return choose_plan(rows.draw(sample_size(held, rows.metric, config), config.rng), config)
+    data = rows.draw(sample_size(held, rows.metric, config), config.rng)
+    return choose_plan(data, config, held.n_rows)
 
 
 def changed(part, **changes):

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from softvq._methods import gla, lbg, mlbg, pnn, sa, split
-from softvq._methods.auto import plan, run
+from softvq._methods.auto import run, sample
 from softvq._methods.config import FitConfig
 from softvq._metrics.base import Metric, Trait
 from softvq._utils.checks import choice
@@ -34,7 +34,7 @@ METHODS = {
         takes_entries=True,
         takes_effort=True,
         finds_medoids=True,
-        max_held_rows=plan.max_held_rows,
+        max_held_rows=sample.max_held_rows,
     ),
     "gla": Method(gla.design, (Trait.SUMS,), streams=True, takes_start=True),
     "sa": Method(sa.design, (Trait.SUMS,), streams=True, takes_start=True, takes_effort=True),
@@ -52,14 +52,15 @@ def methods_for(metric: Metric) -> list[str]:
 
 def find_method(name: Any, metric: Metric) -> Method:
     """The method of this name, or an error that says why it cannot work under the metric."""
-    usable = methods_for(metric)
-    if isinstance(name, str) and name in METHODS and name not in usable:
-        lacking = next(need for need in METHODS[name].needs if need not in metric.traits)
+    method = METHODS.get(name) if isinstance(name, str) else None
+    if method is None:
+        return METHODS[choice("method", name, methods_for(metric))]
+    if lacking := [need for need in method.needs if need not in metric.traits]:
         raise ValueError(
-            f"method={name!r} needs {lacking.value}, which metric={metric.name!r} does not have; "
-            f"method must be one of {', '.join(map(repr, usable))}"
+            f"method={name!r} needs {lacking[0].value}, which metric={metric.name!r} does not "
+            f"have; method must be one of {', '.join(map(repr, methods_for(metric)))}"
         )
-    return METHODS[choice("method", name, usable)]
+    return method
 
 
 def checked_method(config: FitConfig, metric: Metric) -> Method:

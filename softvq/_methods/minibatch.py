@@ -27,7 +27,7 @@ from softvq._encodings.bits import Bits
 from softvq._encodings.centers import Centroids
 from softvq._methods import neighbours
 from softvq._methods.annealed_lloyd import own_first
-from softvq._methods.auto.plan import max_held_rows
+from softvq._methods.auto.sample import max_held_rows
 from softvq._methods.config import FitConfig
 from softvq._methods.minibatch_moves import relocated
 from softvq._methods.running_means import TrainingState, centers_of, pooled, state_of

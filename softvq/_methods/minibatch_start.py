@@ -9,7 +9,7 @@ from softvq._data.block import Block
 from softvq._data.source import Source, TrainingSet
 from softvq._encodings.bits import Bits
 from softvq._encodings.centers import Centroids
-from softvq._methods.auto.plan import max_held_rows
+from softvq._methods.auto.sample import max_held_rows
 from softvq._methods.config import FitConfig, Monitor
 from softvq._methods.running_means import TrainingState, centers_of, part, pooled, state_of
 from softvq._methods.train import train

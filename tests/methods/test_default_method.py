@@ -22,7 +22,7 @@ from softvq._data.block import Block
 from softvq._data.source import TrainingSet
 from softvq._encodings.centers import Codevectors
 from softvq._methods import neighbours, tree
-from softvq._methods.auto.plan import SAMPLE_CELL_ROWS
+from softvq._methods.auto.sample import SAMPLE_CELL_ROWS
 from softvq._metrics.catalogue import BIT_METRICS
 
 
@@ -210,14 +210,15 @@ def test_skewed_weights_are_not_lost_in_samples(rng):
 
 
 def test_siblings_are_relocated_in_a_tree():
-    rows = datasets.planted(6000, 100, flip=0.1)[0].view(np.uint32)
+    rows = datasets.planted(3000, 20, flip=0.1)[0].view(np.uint32)
     data = TrainingSet(BIT_METRICS["hamming"](32 * rows.shape[1]), rows, None, ThreadPool(1))
 
-    def error(tuning):
-        nodes, _ = tree.grow(data, 10, 2, np.random.default_rng(0), lambda *_: None, tuning)
-        return data.error(Codevectors(nodes[10:]))
+    def error(tuning, seed):
+        nodes, _ = tree.grow(data, 20, 1, np.random.default_rng(seed), lambda *_: None, tuning)
+        return data.error(Codevectors(nodes))
 
-    assert error(replace(tree.SIBLINGS, relocation=None)) > 1.0005 * error(tree.SIBLINGS)
+    without = replace(tree.SIBLINGS, relocation=None)
+    assert sum(error(without, seed) / error(tree.SIBLINGS, seed) for seed in range(4)) > 4 * 1.05
 
 
 @pytest.mark.parametrize("estimator", [BinaryVQ, FloatVQ])

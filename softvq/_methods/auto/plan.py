@@ -17,13 +17,13 @@ from softvq._encodings.reals import Reals
 from softvq._encodings.sparse import SparseReals
 from softvq._methods import medoids
 from softvq._methods.annealed_lloyd import Rounds, Tuning
+from softvq._methods.auto.sample import ends_on_sample, is_scalar, sample_size
 from softvq._methods.config import FitConfig, Rounding
 from softvq._methods.flat import Passes
 from softvq._methods.flips import MAX_FLIPPED_BITS, Flips
 from softvq._methods.hartigan import Sweeps
 from softvq._methods.relocate import Relocation
 from softvq._methods.set_medians import CYCLE_ROUNDS, SWAP_ROUND, SetMedians
-from softvq._metrics.base import Metric, Trait
 from softvq._metrics.jaccard import Jaccard
 
 
@@ -43,16 +43,6 @@ class Plan:
     final_tolerance: float = 0
 
 
-# So many rows a cell are held in memory, and so many in all at least, while they take no more than
-# so many bytes; but never fewer rows a cell than the last number.
-HELD_CELL_ROWS, MIN_HELD_ROWS, MAX_HELD_BYTES, MIN_HELD_CELL_ROWS = 2048, 2**19, 2**28, 64
-HELD_SCALARS = 2**24
-# A sample's size is the geometric mean of all rows and SAMPLE_CELL_ROWS for each cell. It is drawn
-# only if that is MIN_SAMPLE_REDUCTION times fewer than all, since passes over all must follow.
-SAMPLE_CELL_ROWS, MIN_SAMPLE_ROWS, MIN_SAMPLE_CELL_ROWS, MIN_SAMPLE_REDUCTION = 160, 2048, 16, 3
-# Nor is it drawn from so few components in all, counted as for a sweep's work, that its fixed cost
-# would outweigh its gain.
-MAX_UNSAMPLED_COMPONENTS = 2**17
 MAX_FINAL_PASSES, FINAL_TOLERANCE = 12, 0.005
 # With more cells than this, one pass over all rows would outlast a fit at a low effort.
 MAX_LOW_EFFORT_REFINED_SIZE = 256
@@ -71,26 +61,18 @@ MAX_SWEPT_WORK = {Bits: 2.4e6, Reals: 6e6, SparseReals: 2e8}
 SMALL_CELL_ROWS, MAX_SMALL_CELL_FACTOR = 64, 5
 MAX_SWEPT_VALUES = 2**24  # Sweeps hold a copy of dense rows.
 # A start costs its sweeps' work, and this much for each component of a row and of a mean. Further
-# starts get START_WORK between them, and more on a sample, whose passes cost more than they do.
+# starts get START_WORK between them, or after a sample this share of the work of a pass over all
+# rows if that is more. Far rows make for local optima that differ by whole per cents.
 ROW_WORK, COMPONENT_WORK, MEAN_WORK = 60, 4, 30
-START_WORK, SAMPLE_START_WORK, MAX_STARTS = 1e6, 3e6, 6
-FAR_START_WORK = 1e7  # Far rows make for local optima that differ by whole per cents.
+START_WORK, PASS_SHARE, FAR_PASS_SHARE, MAX_STARTS = 1e6, 0.2, 0.6, 6
 HOT_SWEEPS_EACH = 1.5  # times the square root of the cells, if they are small and their rows short
 MAX_HOPEFUL_COMPONENTS = 8  # In more, hope changes too little to be worth a try; see `Relocation`.
 FAINT_HOT_SWEEPS, MAX_HOT_WORK = 20, 6e8
 
 # The passes of bits at an effort of 1. Real rows get more, and long ones longer lists.
-PASSES = Passes(
-    16,
-    Tuning(
-        momentum=0.9,
-        handicap=(2.8, 1),
-        rivals_last=4,
-        relocation=Relocation(every=2, until=0.9, sample=48, axis_rounds=2, neighbours=5),
-    ),
-    stage_length=9,
-    early_cell_rows=88,
-)
+RELOCATION = Relocation(every=2, until=0.9, sample=48, axis_rounds=2, neighbours=5)
+TUNING = Tuning(momentum=0.9, handicap=(2.8, 1), rivals_last=4, relocation=RELOCATION)
+PASSES = Passes(16, TUNING, stage_length=9, early_cell_rows=88)
 REAL_PASSES, LONG_REAL_LISTED = 19, 96
 # Long rows in fewer cells than this get fewer passes, down to a third for 2 cells.
 MIN_SIZE_FOR_ALL_PASSES = 256
@@ -133,38 +115,6 @@ MEDOID_START_EFFORT = 0.5
 MEDOID_PAIRS, MEDOID_OFFERS_EACH_RANGE, MIN_MEDOID_OFFERS = 4e9, (8, 96), 4096
 
 
-def is_scalar(metric: Metric) -> bool:
-    """Whether the rows are single numbers, whose cells are intervals."""
-    return metric.dim == 1 and type(metric.encoding) is Reals
-
-
-def max_held_rows(metric: Metric, config: FitConfig) -> int:
-    """The most distinct rows that are held in memory."""
-    if config.sample_rows or is_scalar(metric):
-        return config.sample_rows or HELD_SCALARS
-    wanted = max(MIN_HELD_ROWS, HELD_CELL_ROWS * config.size * max(1, config.effort))
-    affordable = MAX_HELD_BYTES // metric.encoding.row_bytes
-    return int(min(wanted, max(affordable, MIN_HELD_CELL_ROWS * config.size)))
-
-
-def sample_size(source: Source, metric: Metric, config: FitConfig) -> int:
-    """The distinct rows to train on, stored as `metric` has them."""
-    most = source.n_rows if isinstance(source, TrainingSet) else max_held_rows(metric, config)
-    if _ends_on_sample(metric, config) or is_scalar(metric):
-        return most
-    if _sweep_work(source.encoding, source.n_rows, 1) <= MAX_UNSAMPLED_COMPONENTS:
-        return most
-    effort = max(config.effort, math.sqrt(config.effort))
-    wanted = effort * math.sqrt(source.n_rows * SAMPLE_CELL_ROWS * config.size)
-    wanted = max(wanted, MIN_SAMPLE_ROWS, MIN_SAMPLE_CELL_ROWS * config.size)
-    return min(most, int(wanted)) if MIN_SAMPLE_REDUCTION * wanted < source.n_rows else most
-
-
-def _ends_on_sample(metric: Metric, config: FitConfig) -> bool:
-    """Whether the codevectors do not follow from sums, so that GLA cannot refine them."""
-    return config.medoids or Trait.SUMS not in metric.traits
-
-
 def is_worth_rounding(source: Source, config: FitConfig) -> bool:
     """Whether these rows are best trained on as bytes."""
     encoding = source.encoding
@@ -198,19 +148,22 @@ def _is_swept(encoding: Encoding, n_rows: int, config: FitConfig) -> bool:
     return _sweep_work(encoding, n_rows, size) <= most
 
 
-def choose_plan(data: TrainingSet, config: FitConfig, has_far_rows: bool = False) -> Plan:
-    """The plan for these distinct rows, which may be a sample."""
+def choose_plan(
+    data: TrainingSet, config: FitConfig, n_rows: int, has_far_rows: bool = False
+) -> Plan:
+    """The plan for these distinct rows, which may be a sample of `n_rows`."""
     metric, size = data.metric, config.size
     effort = config.effort * (MEDOID_START_EFFORT if config.medoids else 1)
     is_swept = not is_scalar(metric) and _is_swept(data.encoding, data.n_rows, config)
     has_passes = not is_scalar(metric) and not is_swept
-    is_refined = math.isfinite(data.rate) and not _ends_on_sample(metric, config)
+    is_refined = math.isfinite(data.rate) and not ends_on_sample(metric, config)
     is_refined &= effort >= 1 or size <= MAX_LOW_EFFORT_REFINED_SIZE
+    flips = _flips(data, size, effort)
     return Plan(
         splits=has_passes and _may_be_faint(data.encoding, data.n_rows, size),
-        sweeps=_sweeps(data, size, effort, has_far_rows) if is_swept else None,
-        passes=_passes(data, config, effort) if has_passes else None,
-        flips=_flips(data, size, effort),
+        sweeps=_sweeps(data, size, effort, n_rows, has_far_rows) if is_swept else None,
+        passes=_passes(data, config, effort, flips is not None) if has_passes else None,
+        flips=flips,
         set_medians=_set_medians(data, size, effort) if isinstance(metric, Jaccard) else None,
         medoid_offers=_medoid_offers(data, config) if config.medoids else None,
         final_passes=MAX_FINAL_PASSES if is_refined else 0,
@@ -218,12 +171,11 @@ def choose_plan(data: TrainingSet, config: FitConfig, has_far_rows: bool = False
     )
 
 
-def _sweeps(data: TrainingSet, size: int, effort: float, has_far_rows: bool) -> Sweeps:
-    n, encoding, read = data.n_rows, data.encoding, data.encoding.components_read
-    work = _sweep_work(encoding, n, size)
-    work += n * (ROW_WORK + COMPONENT_WORK * read) + MEAN_WORK * size * encoding.dim
-    spare = START_WORK if math.isinf(data.rate) else SAMPLE_START_WORK
-    spare = FAR_START_WORK if has_far_rows else spare
+def _sweeps(data: TrainingSet, size: int, effort: float, n_rows: int, has_far_rows: bool) -> Sweeps:
+    n, encoding = data.n_rows, data.encoding
+    row_work = ROW_WORK + COMPONENT_WORK * encoding.components_read
+    work = _sweep_work(encoding, n, size) + n * row_work + MEAN_WORK * size * encoding.dim
+    spare = max(START_WORK, (FAR_PASS_SHARE if has_far_rows else PASS_SHARE) * n_rows * row_work)
     starts = max(1, int(min(MAX_STARTS * effort, 1 + effort * spare / work)))
     hot = HOT_SWEEPS_EACH * math.sqrt(size) * min(1, SMALL_CELL_ROWS * size / n)
     hot *= min(1, MIN_LONG_COMPONENTS / encoding.dim)
@@ -242,46 +194,45 @@ def _sweeps(data: TrainingSet, size: int, effort: float, has_far_rows: bool) -> 
     return replace(sweeps, seed_trials=1) if isinstance(encoding, SparseReals) else sweeps
 
 
-def _passes(data: TrainingSet, config: FitConfig, effort: float) -> Passes:
-    passes, tuning, size, dim = PASSES, PASSES.tuning, config.size, data.metric.dim
-    relocation, is_long = tuning.relocation, dim >= MIN_LONG_COMPONENTS
+def _passes_of_bits(data: TrainingSet, config: FitConfig, has_flips: bool) -> Passes:
+    dim, hardness = data.metric.dim, _first_hardness(data)
+    passes = replace(PASSES, starts=1 + min(MAX_RESTARTS, int(RESTART_BITS / (data.n_rows * dim))))
+    if config.size >= MIN_CROWDED_SIZE and dim < UNCROWDED_BITS and not has_flips:
+        crowding = min(MAX_CROWDING, UNCROWDED_BITS / dim)
+        hardness = min(hardness, round(CROWDED_HARDNESS * (crowding - 2), 2))
+        count, rows = passes.count * crowding, passes.early_cell_rows * crowding
+        passes = replace(passes, count=count, stage_length=int(count / 2), early_cell_rows=rows)
+    relocation = replace(RELOCATION, hamming_from=HAMMING_PHASE)
+    hardnesses = (1 if config.binary else hardness, 1)
+    return replace(passes, tuning=replace(TUNING, hardness=hardnesses, relocation=relocation))
+
+
+def _passes_of_reals(is_long: bool) -> Passes:
+    tuning = replace(TUNING, listed=LONG_REAL_LISTED) if is_long else TUNING
+    return replace(PASSES, count=REAL_PASSES, stage_length=REAL_PASSES // 2, tuning=tuning)
+
+
+def _passes(data: TrainingSet, config: FitConfig, effort: float, has_flips: bool) -> Passes:
+    size, dim, is_bits = config.size, data.metric.dim, isinstance(data.encoding, Bits)
+    is_long = dim >= MIN_LONG_COMPONENTS
+    passes = _passes_of_bits(data, config, has_flips) if is_bits else _passes_of_reals(is_long)
+    tuning, relocation = passes.tuning, passes.tuning.relocation
     assert relocation is not None
-    if isinstance(data.encoding, Bits):
-        hardness = 1 if config.binary else _first_hardness(data)
-        relocation = replace(relocation, hamming_from=HAMMING_PHASE)
-        restarts = min(MAX_RESTARTS, int(RESTART_BITS / (data.n_rows * dim)))
-        passes = replace(passes, starts=1 + restarts)
-        if size >= MIN_CROWDED_SIZE and dim < UNCROWDED_BITS and not _flips(data, size, effort):
-            crowding = min(MAX_CROWDING, UNCROWDED_BITS / dim)
-            softest = min(hardness, round(CROWDED_HARDNESS * (crowding - 2), 2))
-            hardness = hardness if config.binary else softest
-            count, rows = passes.count * crowding, passes.early_cell_rows * crowding
-            passes = replace(passes, count=count, stage_length=int(count / 2), early_cell_rows=rows)
-        tuning = replace(tuning, hardness=(hardness, 1))
-    else:
-        tuning = replace(tuning, listed=LONG_REAL_LISTED if is_long else tuning.listed)
-        passes = replace(passes, count=REAL_PASSES, stage_length=REAL_PASSES // 2)
     share = min(1, max(MIN_ROUND_COST, size / DEAR_ROUND_SIZE))
-    tuning = replace(
-        tuning,
-        rounds=Rounds(
-            FIRST_ROUND_GAIN * share,
-            NEXT_ROUND_GAIN * math.sqrt(share),
-            int(effort * REPEATS_RANGE[1]),
-        ),
-    )
+    gains = FIRST_ROUND_GAIN * share, NEXT_ROUND_GAIN * math.sqrt(share)
+    rounds = Rounds(*gains, int(effort * REPEATS_RANGE[1]))
     if _is_indexed(size, effort) and is_long:
         # Lists lose more rows and neighbours are dear to find, while a search of all is cheap.
         most = effort * np.clip(REPEATED_ROWS / data.n_rows, *REPEATS_RANGE)
         rounds = Rounds(FIRST_ROUND_GAIN / 4, NEXT_ROUND_GAIN, int(most))
-        tuning = replace(tuning, momentum=0.75, listed=32, rounds=rounds)
+        tuning = replace(tuning, momentum=0.75, listed=32)
         relocation = replace(relocation, every=3)
         passes = replace(passes, count=21, stage_length=3, stages_until=0.9)
     if is_long and not data.encoding.has_gaps:
         share = (2 + math.log2(size)) / (2 + math.log2(MIN_SIZE_FOR_ALL_PASSES))
         passes = replace(passes, count=round(passes.count * min(1, share), 6))
     settled = SETTLED * min(1, tuning.listed / size, dim / MIN_LONG_COMPONENTS) / effort
-    tuning = replace(tuning, relocation=relocation, settled=settled)
+    tuning = replace(tuning, relocation=relocation, rounds=rounds, settled=settled)
     return _at_effort(replace(passes, tuning=tuning), size, dim, effort)
 
 

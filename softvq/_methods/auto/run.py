@@ -22,13 +22,8 @@ from softvq._methods import (
     set_medians,
     split,
 )
-from softvq._methods.auto.plan import (
-    Plan,
-    choose_plan,
-    is_worth_rounding,
-    max_held_rows,
-    sample_size,
-)
+from softvq._methods.auto.plan import Plan, choose_plan, is_worth_rounding
+from softvq._methods.auto.sample import max_held_rows, sample_size
 from softvq._methods.config import FitConfig, Monitor, Rounding
 
 # A row is far if it has this many times the sample's mean error. If such rows hold this share of
@@ -41,26 +36,27 @@ def design(source: Source, config: FitConfig) -> np.ndarray:
 
     An attempt may be thrown away, so it has a monitor of its own.
     """
-    try:
-        with config.monitor.attempt() as monitor:
-            return _on_samples(source, replace(config, monitor=monitor))
-    except rounding.TooRoughError as error:
-        finer = Rounding(error.rounding + 1)
-    return design(source, replace(config, rounding=finer))
-
-
-def _on_samples(source: Source, config: FitConfig) -> np.ndarray:
-    """Train on an even sample and, if far rows matter, again on one drawn by importance."""
-    rows, monitor = source.for_drawing(), config.monitor
+    rows = source.for_drawing()
     if sample_size(rows, rows.metric, config) < rows.n_rows <= max_held_rows(rows.metric, config):
         # Rows that are held are drawn by their content, whatever their order and their source.
         rows = rows.sample(rows.n_rows, config.rng)
+    while True:
+        try:
+            with config.monitor.attempt() as monitor:
+                return _on_samples(source, rows, replace(config, monitor=monitor))
+        except rounding.TooRoughError as error:
+            config = replace(config, rounding=Rounding(error.rounding + 1))
+
+
+def _on_samples(source: Source, rows: Source, config: FitConfig) -> np.ndarray:
+    """Train on an even sample of `rows` and, if far rows matter, again on one by importance."""
+    monitor = config.monitor
     size = sample_size(rows, rows.metric, config)
     if is_worth_rounding(rows, config):
         data, plan, centroids = _on_bytes(rows, config)
     else:
         data = rows.draw(size, config.rng)
-        plan = config.plan or choose_plan(data, config)
+        plan = config.plan or choose_plan(data, config, rows.n_rows)
         centroids = run_plan(plan, data, config)
     if not monitor.allowed(plan.final_passes):
         return centroids
@@ -74,7 +70,7 @@ def _on_samples(source: Source, config: FitConfig) -> np.ndarray:
         # If the first sample was of bytes, it may have had more rows than fit as they are.
         data = rows.draw_at(size, rate * min(1, size / n_drawn), config.seed(), importance)
         config = replace(config, rounding=max(config.rounding, Rounding.FLOAT32))
-        again = config.plan or choose_plan(data, config, has_far_rows=True)
+        again = config.plan or choose_plan(data, config, rows.n_rows, has_far_rows=True)
         with monitor.reserving(1):
             centroids = run_plan(again, data, config)
         stats = None
@@ -100,7 +96,7 @@ def _on_bytes(source: Source, config: FitConfig) -> tuple[TrainingSet, Plan, np.
     def to_true_units(centroids: np.ndarray) -> np.ndarray:
         return source.metric.centroids(rounded.encoding.to_true_units(centroids))
 
-    plan = config.plan or choose_plan(data, config)
+    plan = config.plan or choose_plan(data, config, source.n_rows)
     start = None if config.start is None else rounded.encoding.from_true_units(config.start)
     with config.monitor.attempt(to_true_units) as monitor:
         found = to_true_units(_designed(plan, data, replace(config, monitor=monitor, start=start)))
