@@ -21,6 +21,7 @@ def long_fits():
         "short auto": (BinaryVQ(256, effort=1000, packed=True), bits[:5000, :2]),
         "tree": (VocabularyTree(packed=True), bits),
         **{f"real {m}": (FloatVQ(20_000, m), reals) for m in ("auto", "lbg", "mlbg")},
+        "capped": (FloatVQ(2000, max_cell_size=200, effort=0.1), np.exp(2 * reals[:, :2])),
         "scalar": (FloatVQ(20_000), rng.random(3_000_000)),
     }
 

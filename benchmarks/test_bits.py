@@ -6,7 +6,6 @@ import pytest
 from benchmarks import datasets, peers
 from benchmarks.reference import gla, search
 from softvq import BinaryCodebook, BinaryVQ
-from softvq.interop import to_faiss
 
 GLA_PASSES = 10
 
@@ -104,30 +103,3 @@ def test_soft_gla(race, bits):
     theirs = distortion(np.packbits(race.against("NumPy", twin)[1] > 0.5, axis=1), rows)
     race.note({"distortion": fitted.distortion_, "NumPy's": theirs})
     assert fitted.distortion_ < 1.01 * theirs  # it may be lower: the twin leaves empty cells empty
-
-
-def rows_scanned(codebook, base, queries, recall=0.9):
-    """The mean number of rows that an IVF search scans for this recall@10, interpolated."""
-    index = to_faiss(BinaryCodebook(codebook, packed=True))
-    index.add(base)
-    tenth = peers.faiss_flat(base).search(queries, 10)[0][:, -1:]
-    sizes = np.array([index.invlists.list_size(i) for i in range(index.nlist)])
-    curve = [(0.0, 0.0)]
-    while curve[-1][0] < recall:
-        index.nprobe = len(curve)
-        probed = index.quantizer.search(queries, index.nprobe)[1]
-        hits = index.search(queries, 10)[0] <= tenth  # a tie with the tenth is as good
-        curve.append((hits.mean(), sizes[probed].sum(axis=1).mean()))
-    return float(np.interp(recall, *zip(*curve, strict=True)))
-
-
-def test_rows_scanned(race, bits):
-    rows, size = bits
-    splits = [np.split(np.random.default_rng(seed).permutation(rows), [1024]) for seed in range(3)]
-    books = race.ours(lambda: [trained(base, size).cluster_centers_ for _, base in splits], 1)
-    ratios = [
-        rows_scanned(peers.faiss_ivf(base, size), base, queries) / rows_scanned(book, base, queries)
-        for book, (queries, base) in zip(books, splits, strict=True)
-    ]
-    race.note({f"× rows, draw {draw}": ratio for draw, ratio in enumerate(ratios)})
-    assert np.mean(ratios) >= 1

@@ -29,6 +29,8 @@ for vq in (softvq.BinaryVQ(9, metric="jaccard"), softvq.FloatVQ(9, metric="cosin
     digest.update(vq.fit(bits[:300]).cluster_centers_.tobytes())
 for vq in (softvq.BinaryVQ(9), softvq.FloatVQ(9)):
     digest.update(vq.fit(bits[:300]).partial_fit(bits[300:600]).cluster_centers_.tobytes())
+for vq in (softvq.BinaryVQ(12, max_cell_size=25), softvq.FloatVQ(12, max_cell_size=25)):
+    digest.update(vq.fit(bits[:300]).labels_.tobytes())
 assert softvq.privacy.anonymize(rng.random((40, 3)), k=4).report.smallest_group >= 4
 
 package = importlib.resources.files("softvq")

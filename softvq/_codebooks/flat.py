@@ -11,8 +11,11 @@ from softvq._codebooks.range_search import RangeSearch
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
+from softvq._data.opening import every_row
+from softvq._encodings.base import Encoding
 from softvq._encodings.centers import Codevectors
 from softvq._encodings.reals import Reals
+from softvq._methods import capped
 from softvq._search.routes import is_one_by_one
 from softvq._search.searcher import OutOfRangeError, Searcher
 from softvq._utils.checks import integer, non_negative
@@ -99,6 +102,49 @@ class FlatCodebook(Codebook):
                 indices[span], scores = self._searcher.nearest(view, pool, k, measure=True)
                 distances[span] = metric.distances(scores)
         return distances, indices
+
+    def assign(
+        self, X: Any, max_cell_size: int, *, n_threads: int | None = None, progress: Any = False
+    ) -> np.ndarray:
+        """Labels (int32) of low total distance, of which no value occurs more often than the cap.
+
+        If the nearest codevectors keep to it, those are the labels. Copies of a row may be parted.
+
+        Parameters
+        ----------
+        X, n_threads
+            As in `encode`, but X cannot be a Dask array.
+        max_cell_size : int
+            The cells must have room for all rows.
+        progress : bool or callable
+            As in `range_search`.
+
+        Examples
+        --------
+        >>> from softvq import FloatCodebook
+        >>> FloatCodebook([0.0, 10.0]).assign([1, 2, 3, 9], max_cell_size=2).tolist()
+        [0, 0, 1, 1]
+        """
+        return self.assign_measured(X, max_cell_size, n_threads, progress)[0]
+
+    def assign_measured(
+        self, X: Any, max_cell_size: int, n_threads: int | None, progress: Any
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """`assign`, and the distance from each row to the codevector of its cell."""
+        cap, matrix = integer("max_cell_size", max_cell_size, 1), self.input_format.adopt(X)
+        capped.check_room(matrix, len(self), cap)
+        with reporting(progress) as share, thread_pool(n_threads) as pool:
+            labels, distances = self.encode_measured(matrix, n_threads)
+            if np.bincount(labels).max(initial=0) > cap:
+                block = every_row(self.input_format, matrix, None, pool)
+                placement = capped.assign(block, self._centers_for(block.encoding), cap, share)
+                labels, scores = map(block.in_input_order, placement)
+                distances[:] = block.metric.distances(scores)
+        return labels, distances
+
+    def _centers_for(self, encoding: Encoding) -> Codevectors:
+        """The codevectors, as rows in this encoding meet them."""
+        return Codevectors(self.codevectors)
 
     def range_search(
         self, X: Any, radius: float, *, n_threads: int | None = None, progress: Any = False

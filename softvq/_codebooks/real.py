@@ -12,7 +12,9 @@ from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._data.real_format import RealFormat
 from softvq._data.sparse import is_read_by_entries, read_entries
+from softvq._encodings.base import Encoding
 from softvq._encodings.centers import Codevectors
+from softvq._encodings.sparse import SparseReals
 from softvq._search.searcher import Searcher, squared_lengths
 from softvq._utils.limits import check_not_vanishing
 from softvq._utils.public import public
@@ -51,16 +53,20 @@ class FloatCodebook(FlatCodebook):
     def _squared_lengths(self) -> np.ndarray:
         return squared_lengths(self.codevectors)
 
+    def _centers_for(self, encoding: Encoding) -> Codevectors:
+        """Sparse rows meet only those columns of the codevectors in which they have entries."""
+        if not isinstance(encoding, SparseReals):
+            return super()._centers_for(encoding)
+        return Codevectors(encoding.narrowed(self.codevectors), lengths=self._squared_lengths)
+
     def _assigned(
         self, matrix: Matrix, pool: ThreadPool, measure: bool
     ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        """Sparse rows meet only those columns of the codevectors in which they have entries."""
         if not is_read_by_entries(self.input_format, matrix):
             yield from super()._assigned(matrix, pool, measure)
             return
         encoding, rows = read_entries(self.input_format, matrix, pool)
-        centers = Codevectors(encoding.narrowed(self.codevectors), lengths=self._squared_lengths)
-        searcher = Searcher(self.input_format.metric.over(encoding), centers)
+        searcher = Searcher(self.input_format.metric.over(encoding), self._centers_for(encoding))
         labels, scores = searcher.nearest(encoding.view(rows), pool, measure=measure)
         yield slice(len(rows)), labels[:, 0], scores[:, 0] if measure else scores
 

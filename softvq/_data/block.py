@@ -174,6 +174,12 @@ class Block:
         searcher = Searcher(self.metric, centers)
         return searcher.nearest_listed(self.view, self.pool, cells, lists, k, measure, handicaps)
 
+    def in_input_order(self, values: np.ndarray) -> np.ndarray:
+        """A value for each row, in the order of `stored`, all of which `index` must pick."""
+        ordered = np.empty_like(values)
+        ordered[self.index] = values
+        return ordered
+
     def labels(self, centers: Centers) -> np.ndarray:
         """Each row's nearest center."""
         return self.nearest(centers)[0].ravel()

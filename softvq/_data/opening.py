@@ -1,10 +1,15 @@
 """Choosing where the rows stay during a fit."""
 
+import numpy as np
+
+from softvq._core.rows.cells import Cells
+from softvq._core.rows.distinct import collapse
 from softvq._core.runtime.thread_pool import ThreadPool
+from softvq._data.block import Block
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._data.source import Source, TrainingSet
-from softvq._data.sparse import is_read_by_entries
+from softvq._data.sparse import is_read_by_entries, read_entries
 from softvq._data.stream import InOrder, Stream
 from softvq._data.weights import Weights
 from softvq._encodings.reals import Reals
@@ -28,6 +33,31 @@ def hold(
     return TrainingSet(
         input_format.metric, rows, weights.run(0, matrix.n_rows) if weights else None, pool
     )
+
+
+def every_row(
+    input_format: InputFormat, matrix: Matrix, weights: Weights | None, pool: ThreadPool
+) -> Block:
+    """All rows in memory, copies and those of weight 0 included, in an order set by their content.
+
+    The block's `index` gives the place of each in the input.
+    """
+    if matrix.n_rows > MAX_ROWS_HELD:
+        raise ValueError(
+            f"max_cell_size is limited to {MAX_ROWS_HELD:,} rows, but X has {matrix.n_rows:,}"
+        )
+    metric = input_format.metric
+    if is_read_by_entries(input_format, matrix):
+        encoding, rows = read_entries(input_format, matrix, pool)
+        metric = metric.over(encoding)
+    else:
+        rows = input_format.rows(matrix, 0, matrix.n_rows, pool)
+    firsts, _, numbers = collapse(metric.encoding.view(rows, pool=pool), pool, copy=False)
+    if weights is None:
+        return Block(metric, rows, None, pool, index=Cells(numbers, len(firsts), pool).order)
+    values = weights.run(0, matrix.n_rows)
+    order = np.lexsort((values, numbers)).astype(np.int32)
+    return Block(metric, rows, values[order], pool, index=order)
 
 
 def open_source(

@@ -75,6 +75,8 @@ class SparseReals(RealEncoding):
         return SparseRows(rows, *self.entries, self.dim, weights, index)
 
     def points(self, rows: np.ndarray) -> np.ndarray:
+        if rows.dtype.kind == "f":  # These are codevectors, which are dense.
+            return rows.astype(float)
         starts, stops, columns, values = self.entries
         points = np.zeros((len(rows), self.dim))
         for point, number in zip(points, rows[:, 0], strict=True):

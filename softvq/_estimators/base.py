@@ -18,7 +18,7 @@ from softvq._data.weights import Weights
 from softvq._encodings.centers import Codevectors
 from softvq._estimators.conventions import Transformer, adopt, column_results
 from softvq._estimators.fit_call import FitCall, Outcome
-from softvq._methods import minibatch
+from softvq._methods import capped, minibatch
 from softvq._methods.catalogue import find_method
 from softvq._methods.config import FitConfig, Monitor
 from softvq._methods.running_means import TrainingState
@@ -54,6 +54,7 @@ class Quantizer(Transformer, ABC, Generic[Book]):
     progress: Any
     metric: str
     compute_labels: bool
+    max_cell_size: int | None
 
     labels_: Any
     cell_sizes_: np.ndarray
@@ -152,6 +153,11 @@ class Quantizer(Transformer, ABC, Generic[Book]):
         X, y, sample_weight
             As in `fit`. Every batch must have the form of the first.
         """
+        if self.max_cell_size is not None:
+            raise ValueError(
+                "partial_fit cannot keep max_cell_size, since it does not see the earlier rows; "
+                "use fit, or leave out the cap and call codebook_.assign(X, max_cell_size)"
+            )
         matrix, fitted = _training_matrix(X, y), self.__sklearn_is_fitted__()
         input_format = self._unchanged_format(matrix) if fitted else self._format_of(matrix)
         call = self._checked_call(
@@ -198,6 +204,7 @@ class Quantizer(Transformer, ABC, Generic[Book]):
         max_iter = None if self.max_iter is None else integer("max_iter", self.max_iter, 1)
         flag("track_history", self.track_history)
         compute_labels = flag("compute_labels", self.compute_labels)
+        cap = self.max_cell_size
         config = FitConfig(
             size=size,
             rng=generator(self.random_state),
@@ -205,8 +212,11 @@ class Quantizer(Transformer, ABC, Generic[Book]):
             method=self.method,
             effort=positive("effort", self.effort, MAX_EFFORT),
             start=self._start(init, input_format, matrix),
+            max_cell_size=None if cap is None else integer("max_cell_size", cap, 1),
             **self._settings(),
         )
+        if cap is not None:
+            capped.check_usable(config, matrix)
         weights = None if sample_weight is None else Weights(sample_weight, matrix.n_rows)
         matrix = with_stand_ins(matrix, input_format.encoding, weights)
         return FitCall(input_format, matrix, weights, config, progress, compute_labels)
@@ -236,12 +246,12 @@ class Quantizer(Transformer, ABC, Generic[Book]):
             source = source_for(call.input_format, call.matrix, call.weights, call.config, pool)
             if self.track_history:
                 monitor.measure = functools.partial(_distortion, source)
-            codevectors, state, partition = work(source)
+            codevectors, state, partition, _ = outcome = work(source)
             book = self._codebook_class.of_codevectors(call.input_format, codevectors)
             means: np.ndarray = state.centroids.astype(self._means_dtype, copy=False)
             results: dict[str, Any] = medoid_results(source, call.config, codevectors)
             if partition:
-                results |= call.measured(source, book, partition) | self._more_results(means)
+                results |= call.measured(source, book, outcome) | self._more_results(means)
                 monitor.history[-1:] = [results["distortion_"]]
             elif self.track_history:
                 monitor.history[-1:] = [_distortion(source, source.encoding.points(codevectors))]
@@ -279,7 +289,11 @@ class Quantizer(Transformer, ABC, Generic[Book]):
             As in `fit`.
         """
         self.fit(X, sample_weight=sample_weight)
-        return self.labels_ if self.compute_labels else self.predict(X)
+        if self.compute_labels:
+            return self.labels_
+        if self.max_cell_size is None:
+            return self.predict(X)
+        return self.codebook_.assign(self._adopt(X), self.max_cell_size, n_threads=self.n_threads)
 
     def transform(self, X: Any) -> Any:
         """The distance from each row to every codevector. Euclidean ones are not squared.

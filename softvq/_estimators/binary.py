@@ -55,6 +55,9 @@ class BinaryVQ(Quantizer[BinaryCodebook]):
     compute_labels : bool
         False skips the last exact pass over all rows, and so `labels_`, `distortion_`, `inertia_`,
         `cell_sizes_` and `soft_centers_` are not set.
+    max_cell_size : int, optional
+        No cell of `labels_` has more rows, whatever their weights. The codevectors are designed for
+        such cells, and `predict` still gives the nearest.
 
     Attributes
     ----------
@@ -63,9 +66,9 @@ class BinaryVQ(Quantizer[BinaryCodebook]):
     soft_centers_ : float32 array of shape (n_clusters_, n_bits)
         The share of ones per bit in each final cluster.
     labels_ : int32 array
-        Equal to `predict(X)`.
+        Equal to `predict(X)`, unless `max_cell_size` keeps rows from their nearest.
     distortion_, inertia_ : float
-        The weighted mean and total distance to the nearest codevector.
+        The weighted mean and total distance to the codevectors of `labels_`.
     cell_sizes_ : array
         The rows, or their weight, in each cluster.
     history_ : array or None
@@ -110,6 +113,7 @@ class BinaryVQ(Quantizer[BinaryCodebook]):
         *,
         metric: str = "hamming",
         compute_labels: bool = True,
+        max_cell_size: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.method = method
@@ -127,6 +131,7 @@ class BinaryVQ(Quantizer[BinaryCodebook]):
         self.missing = missing
         self.metric = metric
         self.compute_labels = compute_labels
+        self.max_cell_size = max_cell_size
 
     def _format_of(self, matrix: Matrix) -> BitFormat:
         return BitFormat.of(

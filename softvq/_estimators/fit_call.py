@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from softvq._codebooks.flat import FlatCodebook
+from softvq._data.block import Assignment
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
+from softvq._data.opening import every_row
 from softvq._data.source import Partition, Source, TrainingSet
 from softvq._data.weights import Weights
 from softvq._encodings.centers import Codevectors
 from softvq._encodings.sparse import SparseReals
-from softvq._methods import minibatch
+from softvq._methods import capped, minibatch
 from softvq._methods.catalogue import METHODS
 from softvq._methods.config import FitConfig
 from softvq._methods.finalize import distinct_codevectors, finalize
@@ -26,6 +28,7 @@ class Outcome(NamedTuple):
     codevectors: np.ndarray
     cells: TrainingState  # the running means, with weights in the user's own units
     partition: Partition | None = None  # if labels are wanted
+    is_capped: bool = False  # Its labels are then those of the input, and not all the nearest.
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,43 @@ class FitCall:
         self.input_format.check_training(self.matrix)
         start = None if self.config.start is None else self.config.start[:size]
         config = replace(self.config, size=size, start=start)
+        if config.max_cell_size is None or config.max_cell_size >= self.matrix.n_rows:
+            return self._free(source, config)
+        return self._capped(source, config)
+
+    def _capped(self, source: Source, config: FitConfig) -> Outcome:
+        """The free fit, unless one of its cells has too many rows."""
+        assert config.max_cell_size is not None
+        block = every_row(self.input_format, self.matrix, self.weights, source.pool)
+        with config.monitor.reserving(capped.max_iterations(config)):
+            free = replace(self, compute_labels=True)._free(source, config)
+        assert free.partition is not None
+        encoding, stats = block.encoding, free.partition.stats
+        narrowed, restored = (
+            (encoding.narrowed, encoding.restored)
+            if isinstance(encoding, SparseReals)
+            else (np.asarray, np.asarray)
+        )
+        start = narrowed(free.codevectors)
+        labels = source.input_labels(free.partition)
+        labels = block.labels(Codevectors(start)) if labels is None else labels
+        sizes = np.bincount(labels, minlength=len(start))
+        if sizes.max() <= config.max_cell_size:
+            return free if self.compute_labels else free._replace(partition=None)
+        with config.monitor.attempt(restored) as monitor:
+            codevectors, (labels, scores) = capped.design(
+                block, start, sizes, stats.errors.sum(), replace(config, monitor=monitor)
+            )
+        stats = block.stats_of(Assignment(labels, scores), len(codevectors))
+        if self.weights and self.weights.coarse:
+            true_weights = np.asarray(self.weights.values)[block.index] / self._unit
+            stats = replace(stats, errors=np.bincount(labels, true_weights * scores))
+        cells, codevectors = state_of(stats, self._unit), restored(codevectors)
+        partition = Partition(Codevectors(codevectors), stats, block.in_input_order(labels))
+        cells = replace(cells, centroids=restored(cells.centroids))
+        return Outcome(codevectors, cells, partition if self.compute_labels else None, True)
+
+    def _free(self, source: Source, config: FitConfig) -> Outcome:
         entries = source.sparse() if METHODS[config.method].takes_entries else None
         return self._designed(source, config) if entries is None else self._sparse(entries, config)
 
@@ -57,7 +97,7 @@ class FitCall:
         assert isinstance(encoding, SparseReals)
         start = None if config.start is None else encoding.narrowed(config.start)
         with config.monitor.attempt(encoding.restored) as monitor:
-            codevectors, cells, partition = self._designed(
+            codevectors, cells, partition, _ = self._designed(
                 entries, replace(config, start=start, monitor=monitor)
             )
         if partition:
@@ -105,12 +145,15 @@ class FitCall:
         partition = source.partition(Codevectors(codevectors)) if self.compute_labels else None
         return Outcome(codevectors, replace(state, weights=state.weights * self._unit), partition)
 
-    def measured(self, source: Source, book: FlatCodebook, partition: Partition) -> dict[str, Any]:
+    def measured(self, source: Source, book: FlatCodebook, outcome: Outcome) -> dict[str, Any]:
         """The attributes that come from an exact pass over all rows."""
         metric, weights, unit = source.metric, self.weights, self._unit
-        stats, labels = partition.stats, source.input_labels(partition)
+        partition = outcome.partition
+        assert partition is not None
+        stats = partition.stats
+        labels = partition.labels if outcome.is_capped else source.input_labels(partition)
         error = float(metric.distances(stats.errors).sum())
-        if weights and weights.coarse:
+        if weights and weights.coarse and not outcome.is_capped:
             error = book.inertia(self.matrix, weights.values, n_threads=source.pool.size) / unit
         return {
             "labels_": book.encode(self.matrix) if labels is None else labels,

@@ -23,6 +23,8 @@ class FloatVQ(Quantizer[FloatCodebook]):
     method : {"auto", "lbg", "mlbg", "gla", "sa", "pnn", "split"}
     effort, init, max_iter, random_state, n_threads, track_history, progress, compute_labels
         As in `BinaryVQ`. For "lbg" and "mlbg", `max_iter` counts at each size of the codebook.
+    max_cell_size : int, optional
+        As in `BinaryVQ`.
     epsilon : float
         How far "lbg" and "mlbg" part a codevector's halves, in units of the cell's RMS error.
     tol : float
@@ -66,6 +68,7 @@ class FloatVQ(Quantizer[FloatCodebook]):
         *,
         metric: str = "euclidean",
         compute_labels: bool = True,
+        max_cell_size: int | None = None,
     ) -> None:
         self.n_clusters = n_clusters
         self.method = method
@@ -80,6 +83,7 @@ class FloatVQ(Quantizer[FloatCodebook]):
         self.tol = tol
         self.metric = metric
         self.compute_labels = compute_labels
+        self.max_cell_size = max_cell_size
 
     def _format_of(self, matrix: Matrix) -> RealFormat:
         return RealFormat.of(matrix, self.metric)

@@ -100,6 +100,7 @@ class FitConfig:
     start: np.ndarray | None = None
     epsilon: float = 0.01
     tol: float = 0.001
+    max_cell_size: int | None = None
     # The default method makes these choices itself, unless a caller within softvq has made them.
     plan: "Plan | None" = None
     batch_plan: "BatchPlan | None" = None

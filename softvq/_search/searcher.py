@@ -21,6 +21,7 @@ from softvq._core.search.nearest import all_distances, nearest, nearest_listed
 from softvq._core.search.pairwise import PairwiseDistances
 from softvq._core.search.real_scorer import EuclideanScorer
 from softvq._core.search.scorer import OutOfRangeError
+from softvq._core.search.shortlists import Shortlists
 from softvq._core.search.sliced_scorer import SlicedScorer
 from softvq._core.search.sparse_scorer import SparseScorer, squared_lengths
 from softvq._encodings.centers import Centers, Centroids, Codevectors, Shares
@@ -32,6 +33,8 @@ from softvq._search.routes import Answer, Form, Loop, Query, Route, choose_route
 from softvq._utils.progress import Share
 
 __all__ = ["OutOfRangeError", "Searcher", "squared_lengths"]
+
+MAX_TABLE_ERROR = 4e-5  # A table of all scores is within this share of the exact ones.
 
 
 class Searcher:
@@ -165,15 +168,44 @@ class Searcher:
 
     def transform(self, rows: Rows, pool: ThreadPool, out: np.ndarray) -> None:
         """Write each row's distance to each center, or its root if the metric says so."""
+        self._fill(rows, pool, out, self.metric.transforms_to_roots)
+        out[:] = self.metric.distances(out)
+
+    def _fill(self, rows: Rows, pool: ThreadPool, out: np.ndarray, roots: bool) -> None:
         form = self.route(rows, pool, Answer.DISTANCES).form
-        scorer, metric = self.form(form, pool), self.metric
+        scorer = self.form(form, pool)
         if form is Form.PAIRWISE:
-            scorer.fill(rows, out, pool, squared=not metric.transforms_to_roots)
+            scorer.fill(rows, out, pool, squared=not roots)
         elif form is Form.SLICED:
             scorer.fill(rows, out, pool)
         else:
             out[:] = all_distances(scorer, rows, pool)
-        out[:] = metric.distances(out)
+
+    def renew_lists(
+        self,
+        lists: Shortlists,
+        ids: np.ndarray,
+        rows: Rows,
+        prices: np.ndarray,
+        noise: np.ndarray,
+        pool: ThreadPool,
+    ) -> None:
+        """See `Shortlists.renew`."""
+        table = np.empty((rows.size, lists.size), self.metric.transform_dtype)
+        self._fill(rows, pool, table, roots=False)
+        roughness = 0 if table.dtype == np.int32 else MAX_TABLE_ERROR
+        lists.renew(ids, self._exact(rows, pool), rows, table, roughness, prices, noise, pool)
+
+    def measure_lists(
+        self, lists: Shortlists, rows: Rows, labels: np.ndarray, costs: np.ndarray, pool: ThreadPool
+    ) -> None:
+        """See `Shortlists.measure`."""
+        lists.measure(self._exact(rows, pool), rows, labels, costs, pool)
+
+    def _exact(self, rows: Rows, pool: ThreadPool) -> Any:
+        """The form that measures one pair at a time."""
+        form = self.route(rows, pool, Answer.DISTANCES).form
+        return self.form(Form.FLOATS if form is Form.PAIRWISE else form, pool)
 
     def form(self, form: Form, pool: ThreadPool) -> Any:
         """The centers made ready for one kernel. Each form is made once."""

@@ -105,6 +105,10 @@ def add_metric(parser: argparse.ArgumentParser) -> None:
     add("--as", dest="taken_as", choices=("bits", "numbers"), help="(default: by the values)")
 
 
+def add_cap(parser: argparse.ArgumentParser, what: str) -> None:
+    parser.add_argument("--max-cell-size", type=at_least(1), metavar="N", help=what)
+
+
 def add_design(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add_metric(parser)

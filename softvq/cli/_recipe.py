@@ -14,6 +14,7 @@ class Recipe:
     fill: Sequence[float] | None = None  # Each column's mean, which stands in for a gap.
     representatives: Sequence[str] | None = None  # The name of each medoid's row.
     type: str | None = None  # How the fingerprints of an FPS file were made.
+    max_cell_size: int | None = None  # The cap that it was trained for.
     # The options that need not be given again.
     na: Sequence[str] = ()
     zero: Sequence[str] = ()

@@ -28,6 +28,8 @@ _OPTIONS = {
     "n_stages must": "--stages must",
     "n_clusters=": "-m ",
     "rotate=True": "--rotate",
+    "max_cell_size must": "--max-cell-size must",
+    "max_cell_size=": "--max-cell-size ",
     "n_bits must": "--n-bits must",
 }
 _UNITS = {"hamming": "bits a row", "euclidean": "squared error a component"}  # of distortion

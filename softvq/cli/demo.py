@@ -31,6 +31,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.set_defaults(
         n_clusters=256, method="auto", centroids=None, effort=1, missing="error", metric=None
     )
+    parser.set_defaults(max_cell_size=None)
 
 
 def run(args: Namespace) -> Figures:

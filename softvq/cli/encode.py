@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from softvq._codebooks.flat import FlatCodebook
 from softvq.cli import _blocks, _options
 from softvq.cli._dataset import Dataset, Template, code_shape, plain_codes, size_figures, size_of
 from softvq.cli._inputs import list_files, read_book, read_parts
@@ -33,6 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     _options.add_data(parser)
     _options.add_output(parser, "the indices: .npy, or a table that also names each row")
     add("--distance", action="store_true", help="add each row's distance from its codevector")
+    _options.add_cap(parser, "give no label to more than N rows, at a low total distance")
     _options.add_work(parser, seeded=False)
     _options.add_vectors(parser)
     _options.add_columns(parser, keep="write it beside the labels; it is not data", choice=True)
@@ -46,6 +48,8 @@ def run(args: Namespace) -> Figures:
     if args.distance and not to_table:
         raise ValueError("--distance needs a table to write to, such as labels.csv")
     book = read_book(args.book)
+    if args.max_cell_size and not isinstance(book, FlatCodebook):
+        raise ValueError("--max-cell-size is for one label a row, not for a code of several")
     template = Template.of_codebook(book)
     args.taken_as, args.needs_bits = "bits" if template.bits else "numbers", "the codebook"
     gapless = "the Jaccard metric" if book.metric == "jaccard" else None
@@ -53,7 +57,7 @@ def run(args: Namespace) -> Figures:
         args, "a tree" if hasattr(book, "shape") else gapless, template.allows_gaps
     )
 
-    start, found, beside = time.perf_counter(), [], []
+    start, found, beside, held = time.perf_counter(), [], [], []
     figures: Figures = {}
     for data in read_parts(files, args, template):
         if data.picture is not None and len(files) > 1:
@@ -70,10 +74,13 @@ def run(args: Namespace) -> Figures:
             warnings.warn(f"{problem}; such rows have an empty label", stacklevel=1)
             data.rows = np.array(data.rows)
             data.rows[empty] = 0
-        distances, labels = _nearest(_in_form_of(data, book, args.missing), data, args)
+        reader = _in_form_of(data, book, args.missing)
+        distances, labels = _nearest(reader, data, args)
         if len(empty):
             distances[empty], labels[empty] = 0, NO_LABEL
         found.append((distances, labels))
+        if args.max_cell_size:
+            held.append((reader, data.rows[has_label(labels)]))
         if to_table:
             beside.append(_row_labels(data, len(files) > 1))
         filled = figures.get("gaps_filled", 0) + data.notes.get("gaps_filled", 0)
@@ -81,6 +88,11 @@ def run(args: Namespace) -> Figures:
     if not found:
         raise ValueError("the files have no records")
     distances, labels = map(np.concatenate, zip(*found, strict=True))
+    if args.max_cell_size:
+        given = has_label(labels)
+        labels[given], distances[given] = _capped(held, args)
+    elif cap := template.recipe.max_cell_size:
+        _warn_past_cap(labels, cap)
     total, given = distances.sum(dtype=np.float64), labels[has_label(labels)]
     figures |= {
         "n_rows": len(labels),
@@ -123,6 +135,25 @@ def _nearest(book: Any, data: Dataset, args: Namespace) -> tuple[NDArray[Any], N
                 advance(min(at + step, count), count)
     labels, distances = map(np.concatenate, zip(*found, strict=True))
     return distances, labels if code_shape(book) else labels.astype(np.int64)
+
+
+def _capped(held: list[tuple[Any, Any]], args: Namespace) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The labels and distances under the cap, for each part's rows and the codebook in its form."""
+    if len({(getattr(book, "packed", False), rows.shape[1:]) for book, rows in held}) > 1:
+        raise ValueError("with --max-cell-size, all files must hold their bits in the same way")
+    book = max(held, key=lambda part: part[1].dtype.kind == "f")[0]  # Only floats have gaps.
+    with progress("assigning") as advance:
+        rows = np.concatenate([rows for _, rows in held])
+        return book.assign_measured(rows, args.max_cell_size, args.threads, advance)
+
+
+def _warn_past_cap(labels: NDArray[Any], cap: int) -> None:
+    if (largest := np.bincount(labels[has_label(labels)]).max(initial=0)) > cap:
+        warnings.warn(
+            f"each row got its nearest codevector, so a cell has {largest:,} rows, though the "
+            f"codebook was trained for {cap:,}; add --max-cell-size N to keep to a cap",
+            stacklevel=1,
+        )
 
 
 def _in_form_of(data: Dataset, book: Any, missing: str) -> Any:

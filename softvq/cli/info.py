@@ -47,6 +47,7 @@ def run(args: Namespace) -> Figures:
         "packed": packed,
         "bitorder": book.bitorder if packed else None,
         "columns": book.feature_names,
+        "max_cell_size": recipe.max_cell_size,
         "trained_on": recipe.format,
         "fingerprint_type": recipe.type,
         "representatives": recipe.representatives,

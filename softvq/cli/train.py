@@ -34,6 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="number of codevectors (default: 256)")  # fmt: skip
     add("--method", choices=METHODS, default="auto",
         help=f"{' and '.join(_FOR_NUMBERS)} are for numbers (default: auto)")  # fmt: skip
+    _options.add_cap(parser, "design for cells of at most N rows; give it to encode too")
     codes = parser.add_argument_group("a code of several labels for each row of numbers")
     kinds = codes.add_mutually_exclusive_group()
     kinds.add_argument("--subspaces", type=_options.at_least(1), metavar="N",
@@ -55,9 +56,12 @@ def run(args: Namespace) -> Figures:
     code = _code_settings(args)
     _options.settle_design(args, needs_numbers=bool(code) or args.method in _FOR_NUMBERS)
     has_medoids = args.centroids == "medoid"
+    if has_medoids and args.max_cell_size:
+        raise ValueError("--max-cell-size does not go with --centroids medoid; give it to encode")
     data, names = read_training_data(files, args, args.output.parent, named=has_medoids)
     suggest_tanimoto(data, args, [args.method])
     vq, figures, writers = _design_code(data, args, code) if code else design(data, args)
+    data.recipe.max_cell_size = args.max_cell_size
     if has_medoids:
         representatives = [names[row] for row in vq.medoid_indices_]
         data.recipe.representatives = figures["representatives"] = representatives
@@ -79,6 +83,7 @@ def _code_settings(args: Namespace) -> dict[str, Any]:
         return {}
     for option, is_given in {
         f"--method {args.method}": args.method != "auto",
+        "--max-cell-size": args.max_cell_size,
         "--plot": args.plot,
         "--as bits": args.taken_as == "bits",
         "--packed": args.packed,
@@ -122,6 +127,7 @@ def design(data: Dataset, args: Namespace) -> tuple[Any, Figures, dict[Path, Wri
             args.n_clusters,
             args.centroids,
             method=args.method,
+            max_cell_size=args.max_cell_size,
             track_history=bool(args.plot),
             progress=advance or False,
         )
