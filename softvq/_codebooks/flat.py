@@ -136,7 +136,7 @@ class FlatCodebook(Codebook):
         with reporting(progress) as share, thread_pool(n_threads) as pool:
             labels, distances = self.encode_measured(matrix, n_threads)
             if np.bincount(labels).max(initial=0) > cap:
-                block = every_row(self.input_format, matrix, None, pool)
+                block, _ = every_row(self.input_format, matrix, None, pool)
                 placement = capped.assign(block, self._centers_for(block.encoding), cap, share)
                 labels, scores = map(block.in_input_order, placement)
                 distances[:] = block.metric.distances(scores)

@@ -143,6 +143,12 @@ class Block:
         index = ids if self.index is None else self.index[ids]
         return Block(self.metric, self.stored, None, self.pool, index=index)
 
+    def chosen(self, ids: np.ndarray) -> "Block":
+        """`part`, with the rows' weights."""
+        index = ids.astype(np.int32) if self.index is None else self.index[ids]
+        weights = None if self.weights is None else self.weights[ids]
+        return Block(self.metric, self.stored, weights, self.pool, index=index)
+
     def head(self, count: int) -> "Block":
         """The first rows, without a copy."""
         return self.span(slice(count))

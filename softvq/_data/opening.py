@@ -37,10 +37,9 @@ def hold(
 
 def every_row(
     input_format: InputFormat, matrix: Matrix, weights: Weights | None, pool: ThreadPool
-) -> Block:
-    """All rows in memory, copies and those of weight 0 included, in an order set by their content.
-
-    The block's `index` gives the place of each in the input.
+) -> tuple[Block, np.ndarray]:
+    """All rows in memory, copies and those of weight 0 included, in an order set by their content;
+    and the length of each run of equal ones. The block's `index` gives their places in the input.
     """
     if matrix.n_rows > MAX_ROWS_HELD:
         raise ValueError(
@@ -52,12 +51,13 @@ def every_row(
         metric = metric.over(encoding)
     else:
         rows = input_format.rows(matrix, 0, matrix.n_rows, pool)
-    firsts, _, numbers = collapse(metric.encoding.view(rows, pool=pool), pool, copy=False)
-    if weights is None:
-        return Block(metric, rows, None, pool, index=Cells(numbers, len(firsts), pool).order)
-    values = weights.run(0, matrix.n_rows)
-    order = np.lexsort((values, numbers)).astype(np.int32)
-    return Block(metric, rows, values[order], pool, index=order)
+    _, counts, numbers = collapse(metric.encoding.view(rows, pool=pool), pool, copy=False)
+    order, ordered = Cells(numbers, len(counts), pool).order, None
+    if weights:
+        values = weights.run(0, matrix.n_rows)
+        order = np.lexsort((values, numbers)).astype(np.int32)
+        ordered = values[order]
+    return Block(metric, rows, ordered, pool, index=order), counts.astype(np.int64)
 
 
 def open_source(

@@ -1,5 +1,6 @@
 """The work of one call of `fit` or `partial_fit`, once its arguments have been checked."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from softvq._data.matrix import Matrix
 from softvq._data.opening import every_row
 from softvq._data.source import Partition, Source, TrainingSet
 from softvq._data.weights import Weights
+from softvq._encodings.base import Encoding
 from softvq._encodings.centers import Codevectors
 from softvq._encodings.sparse import SparseReals
 from softvq._methods import capped, minibatch
@@ -22,6 +24,8 @@ from softvq._methods.minibatch_start import resume
 from softvq._methods.running_means import TrainingState, state_of
 from softvq._methods.train import has_few_rows, train
 from softvq._utils.progress import Reporter
+
+ColumnMap = Callable[[np.ndarray], np.ndarray]
 
 
 class Outcome(NamedTuple):
@@ -57,27 +61,23 @@ class FitCall:
 
     def _capped(self, source: Source, config: FitConfig) -> Outcome:
         """The free fit, unless one of its cells has too many rows."""
-        assert config.max_cell_size is not None
-        block = every_row(self.input_format, self.matrix, self.weights, source.pool)
-        with config.monitor.reserving(capped.max_iterations(config)):
-            free = replace(self, compute_labels=True)._free(source, config)
-        assert free.partition is not None
-        encoding, stats = block.encoding, free.partition.stats
-        narrowed, restored = (
-            (encoding.narrowed, encoding.restored)
-            if isinstance(encoding, SparseReals)
-            else (np.asarray, np.asarray)
-        )
-        start = narrowed(free.codevectors)
-        labels = source.input_labels(free.partition)
-        labels = block.labels(Codevectors(start)) if labels is None else labels
-        sizes = np.bincount(labels, minlength=len(start))
-        if sizes.max() <= config.max_cell_size:
-            return free if self.compute_labels else free._replace(partition=None)
-        with config.monitor.attempt(restored) as monitor:
-            codevectors, (labels, scores) = capped.design(
-                block, start, sizes, stats.errors.sum(), replace(config, monitor=monitor)
-            )
+        cap, monitor, free = config.max_cell_size, config.monitor, None
+        assert cap is not None
+        block, copies = every_row(self.input_format, self.matrix, self.weights, source.pool)
+        narrowed, restored = _column_maps(block.encoding)
+        if copies.max() <= cap:
+            with monitor.reserving(capped.max_iterations(config)):
+                outcome = replace(self, compute_labels=True)._free(source, config)
+            assert outcome.partition is not None
+            found, labels = narrowed(outcome.codevectors), source.input_labels(outcome.partition)
+            labels = block.labels(Codevectors(found)) if labels is None else labels
+            if np.bincount(labels).max() <= cap:
+                return outcome if self.compute_labels else outcome._replace(partition=None)
+            free = capped.FreeFit(found, outcome.partition.stats.errors.sum())
+        with monitor.attempt(restored) as attempt:
+            start = None if config.start is None else narrowed(config.start)
+            config = replace(config, monitor=attempt, start=start)
+            codevectors, (labels, scores) = capped.design(block, copies, free, config)
         stats = block.stats_of(Assignment(labels, scores), len(codevectors))
         if self.weights and self.weights.coarse:
             true_weights = np.asarray(self.weights.values)[block.index] / self._unit
@@ -161,3 +161,10 @@ class FitCall:
             "distortion_": metric.distortion(error / float(stats.weights.sum())),
             "inertia_": error * unit,
         }
+
+
+def _column_maps(encoding: Encoding) -> tuple[ColumnMap, ColumnMap]:
+    """From vectors of the input's width to those that meet rows in this encoding, and back."""
+    if isinstance(encoding, SparseReals):
+        return encoding.narrowed, encoding.restored
+    return np.asarray, np.asarray

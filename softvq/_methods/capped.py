@@ -4,9 +4,9 @@ That is constrained k-means (Bradley, Bennett & Demiriz 2000), here from the cod
 with momentum, and with the auction of `_search/capped.py` in place of a linear program.
 """
 
-import heapq
 import math
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from softvq._core.rows import sums
 from softvq._core.rows.cells import Cells
 from softvq._data.block import Block, CellStats
 from softvq._data.matrix import Matrix
+from softvq._data.source import TrainingSet
 from softvq._encodings.centers import Codevectors
 from softvq._methods.config import FitConfig
+from softvq._methods.train import train
 from softvq._metrics.jaccard import Jaccard
 from softvq._search.capped import (
     CappedRows,
@@ -36,6 +38,11 @@ MOMENTUM, MAX_SMOOTH_GAIN = 0.85, 0.02
 # They run on a sample of so many rows a cell, if that is MIN_THINNING times fewer than all. Where
 # prices took over CLUMPED_WORK_EACH to find, codevectors have far to go, and fewer rows will do.
 SAMPLE_CELL_ROWS, CLUMPED_SAMPLE_CELL_ROWS, CLUMPED_WORK_EACH, MIN_THINNING = 512, 48, 12, 3
+
+
+class FreeFit(NamedTuple):
+    codevectors: np.ndarray
+    error: float  # The weighted total of the scores.
 
 
 def check_usable(config: FitConfig, matrix: Matrix) -> None:
@@ -75,15 +82,48 @@ def assign(block: Block, centers: Codevectors, cap: int, progress: Share) -> Pla
 
 
 def design(
-    block: Block, codevectors: np.ndarray, sizes: np.ndarray, free_error: float, config: FitConfig
+    block: Block, copies: np.ndarray, free: FreeFit | None, config: FitConfig
 ) -> tuple[np.ndarray, Placement]:
     """Codevectors for capped cells, and the rows' places. Every codevector gets a row.
 
-    The given ones are a free fit's, whose cells have these sizes and this error in all.
+    `copies` are the lengths of the block's runs of equal rows. If any is above the cap, there is no
+    use for a `free` fit of all rows: such a run first fills cells of its own, at no error.
     """
-    assert config.max_cell_size is not None
-    rows, pool = _capped_rows(block, config.max_cell_size), block.pool
-    codevectors = np.vstack([codevectors, codevectors[_worth_copying(sizes, config.size)]])
+    cap, n = config.max_cell_size, block.view.size
+    assert cap is not None
+    place_in_run = np.arange(n) - np.repeat(copies.cumsum() - copies, copies)
+    is_apart = place_in_run < np.repeat((copies - 1) // cap * cap, copies)
+    apart, others = np.flatnonzero(is_apart), np.flatnonzero(~is_apart)
+    size = min(config.size - len(apart) // cap, len(others))
+    rest, start = block.chosen(others), None if config.start is None else config.start[:size]
+    rest_config = replace(config, size=size, start=start)
+    codevectors, found = _design(rest, cap, free or _free_fit(rest, rest_config), rest_config)
+    placement = Placement(np.empty(n, np.int32), np.empty(n))
+    placement.labels[others], placement.scores[others] = found
+    codevectors = np.resize(codevectors, (config.size, codevectors.shape[1]))
+    _give_own_cells(
+        block, apart.reshape(-1, cap), size + np.arange(len(apart) // cap), codevectors, placement
+    )
+    empty = np.flatnonzero(np.bincount(placement.labels, minlength=config.size) == 0)
+    _give_own_cells(
+        block, _worst_served(block, placement, len(empty))[:, None], empty, codevectors, placement
+    )
+    return codevectors, placement
+
+
+def _free_fit(block: Block, config: FitConfig) -> FreeFit:
+    data = TrainingSet(block.metric, block.rows, block.weights, block.pool)
+    with config.monitor.reserving(max_iterations(config)):
+        codevectors = _rounded(block, train(data, config))
+    return FreeFit(codevectors, data.error(Codevectors(codevectors)))
+
+
+def _design(
+    block: Block, cap: int, free: FreeFit, config: FitConfig
+) -> tuple[np.ndarray, Placement]:
+    rows, pool, free_error = _capped_rows(block, cap), block.pool, free.error
+    # With few distinct rows of weight above 0, a free fit has fewer codevectors.
+    codevectors = np.resize(free.codevectors, (config.size, free.codevectors.shape[1]))
     searcher = _searcher(block, codevectors)
     pilot = pilot_search(rows, searcher, pool)
     is_clumped = pilot is not None and pilot.work_each > CLUMPED_WORK_EACH
@@ -93,8 +133,7 @@ def design(
     sample, few, thinning = block, rows, len(rows.order) / (cell_rows * config.size)
     if thinning >= MIN_THINNING and not block.is_skewed:
         ids, few = rows.thinned(thinning)
-        weights = None if block.weights is None else block.weights[ids]
-        sample = Block(block.metric, block.stored, weights, pool, index=few.order)
+        sample = block.chosen(ids)
         free_error = sample.error(Codevectors(codevectors))
     search = CappedSearch(few, searcher, pool, pilot)
     codevectors = _iterate(sample, search, codevectors, free_error, config)
@@ -102,9 +141,7 @@ def design(
     if sample is not block:  # A small cell has too few rows in a sample.
         centroids = _CodebookStep(block).centroids(search.rough().labels, codevectors)
         search.follow(_searcher(block, codevectors := _rounded(block, centroids)))
-    placement = search.fine()
-    _fill_empty_cells(block, codevectors, placement)
-    return codevectors, placement
+    return codevectors, search.fine()
 
 
 def _capped_rows(block: Block, cap: int) -> CappedRows:
@@ -118,17 +155,6 @@ def _searcher(block: Block, codevectors: np.ndarray) -> Searcher:
 
 def _rounded(block: Block, centroids: np.ndarray) -> np.ndarray:
     return block.encoding.codevectors(centroids, block.pool)
-
-
-def _worth_copying(sizes: np.ndarray, size: int) -> list[int]:
-    """With too few distinct rows, each further codevector is a copy in the most crowded cell."""
-    crowds, copied = [(-float(rows), cell, 1) for cell, rows in enumerate(sizes)], []
-    heapq.heapify(crowds)
-    for _ in range(size - len(sizes)):
-        _, cell, count = crowds[0]
-        heapq.heapreplace(crowds, (-sizes[cell] / (count + 1), cell, count + 1))
-        copied.append(cell)
-    return copied
 
 
 def _iterate(
@@ -189,16 +215,21 @@ class _CodebookStep:
         return CellStats(block.metric, *sums.totals(block.view, cells, block.pool), np.zeros(size))
 
 
-def _fill_empty_cells(block: Block, codevectors: np.ndarray, placement: Placement) -> None:
-    """Each takes one of the rows that are served worst, as its codevector too; in place."""
-    labels, scores = placement
-    empty = np.flatnonzero(np.bincount(labels, minlength=len(codevectors)) == 0)
-    if len(empty):
-        by_error = np.argsort(block.weighted(scores), kind="stable")
-        stayers = np.unique(labels[by_error], return_index=True)[1]  # Each cell keeps its best.
-        worst = np.delete(by_error, stayers)[-len(empty) :]
-        points = block.encoding.points(block.take(worst))
-        codevectors[empty], labels[worst] = _rounded(block, block.metric.centroids(points)), empty
-        scores[worst] = (
-            block.part(worst.astype(np.int32)).assign(Codevectors(codevectors)).distances
-        )
+def _worst_served(block: Block, placement: Placement, count: int) -> np.ndarray:
+    """So many rows of the highest error, but for each cell's best, which must stay."""
+    if count == 0:
+        return np.zeros(0, np.intp)
+    by_error = np.argsort(block.weighted(placement.scores), kind="stable")
+    stayers = np.unique(placement.labels[by_error], return_index=True)[1]
+    return np.delete(by_error, stayers)[-count:]
+
+
+def _give_own_cells(
+    block: Block, ids: np.ndarray, cells: np.ndarray, codevectors: np.ndarray, placement: Placement
+) -> None:
+    """Move the equal rows `ids[i]` to `cells[i]`, and make them its codevector; in place."""
+    if len(cells):
+        firsts = block.chosen(ids[:, 0])
+        own = _rounded(block, block.metric.centroids(block.encoding.points(firsts.rows)))
+        codevectors[cells], placement.labels[ids] = own, cells[:, None]
+        placement.scores[ids] = firsts.assign(Codevectors(own)).distances[:, None]

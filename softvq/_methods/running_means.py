@@ -48,6 +48,6 @@ def pooled(a: TrainingState, b: TrainingState) -> TrainingState:
 
 
 def part(block: Block, ids: np.ndarray) -> Block:
-    """Some rows of a block, with their weights."""
+    """A copy of some rows of a block, with their weights."""
     weights = None if block.weights is None else block.weights[ids]
     return Block(block.metric, block.take(ids), weights, block.pool)

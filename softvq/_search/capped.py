@@ -32,8 +32,11 @@ WARM_PATIENCE = 3  # A step that an earlier phase has found gets so many times t
 # Few waiting rows often find a short way round. So the step grows by no more than the first factor,
 # and the second times their share of all rows.
 MIN_STEP_GROWTH, WAITING_STEP_GROWTH = 2, 100
+MIN_STEP = 1e-12  # of a charge. A smaller step would be lost in rounding.
 # Fine phases end within this share of the optimum, and as much again for each bid a row so far.
 TOLERANCE, MAX_TOLERANCE = 2e-4, 0.01
+# The bound is loose where many rows tie. A phase that gains this factor less may end so much above.
+STALLED_FACTOR = 5
 # Prices cannot fall in a phase. If the places that are left over are too dear, all prices are cut
 # by this share of theirs, and the next step is at least this share of the cut.
 CUT_SHARE, CUT_STEP_SHARE = 0.6, 1 / 32
@@ -78,7 +81,7 @@ def relative_weights(weights: np.ndarray | None) -> np.ndarray | None:
 
 def pilot_search(rows: CappedRows, searcher: Searcher, pool: ThreadPool) -> "CappedSearch | None":
     """A search of a few of the rows whose prices are a good start, if prices take work to find."""
-    if rows.cap < PILOT_THINNING * MIN_PILOT_CAP:
+    if not PILOT_THINNING * MIN_PILOT_CAP <= rows.cap < len(rows.order):
         return None
     few = rows.thinned(PILOT_THINNING)[1]
     search = CappedSearch(few, searcher, pool, pilot_search(few, searcher, pool))
@@ -156,9 +159,12 @@ class CappedSearch:
             regret = (auction.costs + prices[auction.labels] - charges).sum()
             lower_bound = max(lower_bound, auction.costs.sum() - regret - unsold.sum())
             auction.settle()
-            if (total := auction.costs.sum()) < least:
+            total = auction.costs.sum()
+            allowed = self._tolerance() * total
+            allowed *= STALLED_FACTOR if STALLED_FACTOR * abs(least - total) < allowed else 1
+            if total < least:
                 least, best = total, self._placement()
-            if least - lower_bound <= least * self._tolerance():
+            if least - lower_bound <= allowed:
                 break
             if unsold.sum() > regret:
                 self._cut_prices(unsold)
@@ -212,22 +218,27 @@ class CappedSearch:
         bounds -= floor
 
     def _raise_step(self) -> None:
-        """By how far prices must rise until a typical waiting row would take a cell with room."""
-        waiting, is_full = self._auction.waiting(), self._auction.counts() == self._rows.cap
+        """By how far prices must rise until a typical waiting row would take a cell with room.
+
+        The nearest such cell may have room for few of them, so only some cells are on offer.
+        """
+        waiting, cap = self._auction.waiting(), self._rows.cap
+        offered = np.flatnonzero(self._auction.counts() < cap)[:: len(waiting) // cap + 1]
+        offers = np.full(self._n_cells, np.inf)
+        offers[offered] = self._prices[offered]
         probed = self._rows.chosen(waiting[:: len(waiting) // PROBED_ROWS + 1])
         ids, charges = np.arange(len(probed.order), dtype=np.int32), []
         lists = Shortlists(len(ids), self._size, self._n_cells, *probed[3:])
-        for prices in self._prices, np.where(is_full, np.inf, self._prices):
+        for prices in self._prices, offers:
             self._renew(lists, probed, ids, prices, 0)
             charges.append(lists.least_charges(prices, self._pool))
         wanted = math.sqrt(RISE_SHARE * np.median(charges[1] - charges[0]) / self._step)
         most = MIN_STEP_GROWTH + WAITING_STEP_GROWTH * len(waiting) / self._n_rows
-        self._step *= min(max(1, wanted), most)
+        self._step = max(self._step * min(max(1, wanted), most), MIN_STEP * charges[0].max())
 
     def _renew_all(self) -> None:
-        self._renew(
-            self._lists, self._rows, np.arange(self._n_rows, dtype=np.int32), self._prices, 0
-        )
+        every = np.arange(self._n_rows, dtype=np.int32)
+        self._renew(self._lists, self._rows, every, self._prices, self._step / FINE_STEP_FALL)
         self._drift = 0
 
     def _renew(

@@ -132,6 +132,29 @@ def test_equal_rows_get_equal_codevectors():
     assert sorted(vq.cluster_centers_.ravel()) == [0] * 7 + [5] * 3
 
 
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_row_with_many_copies_fills_cells_of_its_own(rng, kind, weighted):
+    estimator, settings, convert = KINDS[kind]
+    X = convert(uneven(rng))[np.maximum(np.arange(1500), 700)]
+    weights = rng.integers(3, size=1500) if weighted else None
+    vq = estimator(16, max_cell_size=100, **settings).fit(X, sample_weight=weights)
+    own = distances_to_own(vq, X)
+    assert 1 <= np.bincount(vq.labels_, minlength=16).min() <= np.bincount(vq.labels_).max() <= 100
+    assert np.count_nonzero(own[:701] < 1e-12) >= 700
+    assert vq.inertia_ == pytest.approx(own.sum() if weights is None else own @ weights, rel=1e-9)
+
+
+def test_few_rows_may_have_weight(rng):
+    vq = FloatVQ(5, max_cell_size=20).fit(rng.random((100, 2)), sample_weight=np.arange(100) < 2)
+    assert np.bincount(vq.labels_).tolist() == [20] * 5
+    assert vq.inertia_ == 0
+
+
+def test_a_few_copies_too_many_leave_no_cell_empty():
+    assert FloatVQ(50, max_cell_size=100).fit(np.ones((101, 2))).cell_sizes_.min() == 1
+
+
 def test_heavy_rows_keep_their_nearest_cell(rng):
     X = np.r_[rng.normal(size=150), 10 + rng.normal(size=50)]
     weights = np.where(np.arange(200) % 2, 1e-3, 1e20)
@@ -147,6 +170,14 @@ def test_the_scale_of_the_values_does_not_matter(rng, scale):
         FloatVQ(12, max_cell_size=50).fit(X * by).inertia_ / by**2 for by in (1, scale)
     )
     assert scaled == pytest.approx(usual, rel=0.05)
+
+
+def test_rows_whose_squares_overflow_float32_are_placed(rng):
+    X = rng.normal(size=(200, 3)).astype("f4")
+    X[:2] *= 1e25
+    vq = FloatVQ(20, max_cell_size=10).fit(X)
+    assert vq.cell_sizes_.max() == 10
+    assert vq.inertia_ == pytest.approx(distances_to_own(vq, X).sum())
 
 
 def test_max_iter_history_and_a_fit_without_labels(rng):

@@ -50,6 +50,7 @@ cdef inline Choice choose(
         chosen = place if charge < best else chosen
         second = min(max(charge, best), second)
         best = min(charge, best)
+    second = best if second == INFINITY else second  # There is only one cell.
     charge = prices[own.cells[chosen]] + (second - best + step)
     return Choice(chosen if best <= limit else -1, charge)
 

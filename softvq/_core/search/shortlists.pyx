@@ -182,7 +182,7 @@ cdef class Listing(ListJob):
             j += STRANDS
         limit = first_left_out(least, STRANDS)
         if self.roughness:
-            limit += 3 * self.roughness * limit + FLT_MIN
+            limit = (limit + FLT_MIN) * (1 + 3 * self.roughness)
         for strand in range(STRANDS):
             strands[n_strands] = strand
             n_strands += least[strand] <= limit
