@@ -19,7 +19,7 @@ def rows_scanned(codebook, labels, base, queries, is_found):
     add_preassigned(index, base, labels.astype(np.int64))
     curve = [(0.0, 0.0, 0.0)]
     while curve[-1][0] < RECALL:
-        index.nprobe = len(curve)
+        index.nprobe = max(len(curve), int(1.1 * index.nprobe))
         scanned = sizes[index.quantizer.search(queries, index.nprobe)[1]].sum(axis=1)
         recall = is_found(index.search(queries, 10)[0]).mean()
         curve.append((recall, scanned.mean(), np.percentile(scanned, 99)))

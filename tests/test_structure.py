@@ -83,6 +83,7 @@ def public_objects():
 
 CLASSES = [found for found in public_objects() if inspect.isclass(found)]
 FOR_SOFTVQ_ONLY = {
+    "assign_measured",
     "assign_rows",
     "encode_measured",
     "for_rows_like",

@@ -17,6 +17,7 @@ from softvq._encodings.base import Encoding
 from softvq._encodings.centers import Codevectors
 from softvq._encodings.sparse import SparseReals
 from softvq._methods import capped, minibatch
+from softvq._methods.capped_gla import FreeFit, max_iterations
 from softvq._methods.catalogue import METHODS
 from softvq._methods.config import FitConfig
 from softvq._methods.finalize import distinct_codevectors, finalize
@@ -66,14 +67,14 @@ class FitCall:
         block, copies = every_row(self.input_format, self.matrix, self.weights, source.pool)
         narrowed, restored = _column_maps(block.encoding)
         if copies.max() <= cap:
-            with monitor.reserving(capped.max_iterations(config)):
+            with monitor.reserving(max_iterations(config)):
                 outcome = replace(self, compute_labels=True)._free(source, config)
             assert outcome.partition is not None
             found, labels = narrowed(outcome.codevectors), source.input_labels(outcome.partition)
             labels = block.labels(Codevectors(found)) if labels is None else labels
             if np.bincount(labels).max() <= cap:
                 return outcome if self.compute_labels else outcome._replace(partition=None)
-            free = capped.FreeFit(found, outcome.partition.stats.errors.sum())
+            free = FreeFit(found, outcome.partition.stats.errors.sum())
         with monitor.attempt(restored) as attempt:
             start = None if config.start is None else narrowed(config.start)
             config = replace(config, monitor=attempt, start=start)

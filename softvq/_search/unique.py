@@ -11,7 +11,8 @@ import numpy as np
 
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._encodings.centers import Codevectors
-from softvq._search.capped import CappedRows, CappedSearch
+from softvq._search.bidding import CappedRows
+from softvq._search.capped import CappedSearch
 from softvq._search.codes import BeamSearcher, squared_error
 from softvq._search.searcher import Searcher
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from softvq import BinaryCodebook, BinaryVQ, FloatCodebook, FloatVQ, ResidualCodebook, ResidualVQ
-from softvq._methods import capped
+from softvq._methods import capped_gla
 
 seeds = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -77,7 +77,7 @@ def test_a_capped_fit_beats_capping_a_free_one(rng, kind):
 def test_momentum_lowers_the_error(rng, monkeypatch):
     X = rng.normal(size=(6000, 16)) * rng.lognormal(0, 0.3, (6000, 1))
     usual = FloatVQ(40, max_cell_size=150).fit(X).inertia_
-    monkeypatch.setattr(capped, "MOMENTUM", 0)
+    monkeypatch.setattr(capped_gla, "MOMENTUM", 0)
     assert usual < 0.9997 * FloatVQ(40, max_cell_size=150).fit(X).inertia_
 
 
@@ -178,6 +178,14 @@ def test_rows_whose_squares_overflow_float32_are_placed(rng):
     vq = FloatVQ(20, max_cell_size=10).fit(X)
     assert vq.cell_sizes_.max() == 10
     assert vq.inertia_ == pytest.approx(distances_to_own(vq, X).sum())
+
+
+def test_a_far_row_leaves_the_cells_of_the_others_as_good(rng):
+    def median_error(X):
+        return np.median(distances_to_own(FloatVQ(20, max_cell_size=100).fit(X), X))
+
+    X = rng.normal(size=(2000, 6))
+    assert median_error(np.vstack([1e5 * X[0], X[1:]])) < 1.1 * median_error(X)
 
 
 def test_max_iter_history_and_a_fit_without_labels(rng):

@@ -12,7 +12,8 @@ from softvq._core.search.auction import Auction
 from softvq._core.search.shortlists import Shortlists
 from softvq._encodings.centers import Codevectors
 from softvq._metrics.catalogue import BIT_METRICS, REAL_METRICS
-from softvq._search.capped import CappedRows, CappedSearch, pilot_search, relative_weights
+from softvq._search.bidding import CappedRows
+from softvq._search.capped import CappedSearch, pilot_market
 from softvq._search.searcher import Searcher
 
 ONE, LISTED = ThreadPool(1), 8
@@ -102,9 +103,9 @@ def test_an_auction_ends_with_every_row_within_a_step_of_its_best(rng, name, cap
 @pytest.mark.parametrize("weighted", [False, True])
 def test_the_total_is_close_to_the_least_possible(rng, name, size, cap, weighted):
     rows, searcher, table = problem(rng, name, 600, size)
-    weights = relative_weights(rng.exponential(size=600) if weighted else None)
+    weights = rng.uniform(0.1, 1, 600) ** 2 if weighted else None
     capped = CappedRows(rows, np.arange(600, dtype=np.int32), cap, weights)
-    labels, scores = CappedSearch(capped, searcher, ONE, pilot_search(capped, searcher, ONE)).fine()
+    labels, scores = CappedSearch(capped, searcher, ONE, pilot_market(capped, searcher, ONE)).fine()
     assert np.bincount(labels).max() <= cap
     np.testing.assert_allclose(scores, table[np.arange(600), labels])
     costs = table * (1 if weights is None else weights[:, None])
@@ -123,7 +124,8 @@ def test_the_cap_holds_in_each_group_apart(rng):
 def test_a_pilot_saves_work_where_a_clump_must_move(rng):
     rows, searcher, _ = problem(rng, "f4", 6400, 50, dim=4)
     capped = CappedRows(rows / 10, np.arange(6400, dtype=np.int32), 128)
-    pilot = pilot_search(capped, searcher, ONE)
+    pilot = pilot_market(capped, searcher, ONE)
     cold, warm = (CappedSearch(capped, searcher, ONE, earlier) for earlier in (None, pilot))
-    cold.rough(), warm.rough()
-    assert warm.work_each - pilot.work_each < cold.work_each / 2
+    cold.rough()
+    warm.rough()
+    assert warm.market.work_each - pilot.work_each < cold.market.work_each / 2

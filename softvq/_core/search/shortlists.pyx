@@ -62,13 +62,12 @@ cdef class Charging(Job):
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
         cdef Py_ssize_t i, place
+        cdef const Shortlist* own
         cdef double least
         for i in range(start, stop):
-            least = INFINITY
+            least, own = INFINITY, self.lists.of + i
             for place in range(LISTED):
-                least = min(
-                    least, self.lists.of[i].costs[place] + self.prices[self.lists.of[i].cells[place]]
-                )
+                least = min(least, own.costs[place] + self.prices[own.cells[place]])
             self.charges[i] = least
 
 
