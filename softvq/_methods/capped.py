@@ -12,11 +12,7 @@ from softvq._methods import capped_gla
 from softvq._methods.capped_gla import FreeFit, capped_rows, max_iterations
 from softvq._methods.config import FitConfig
 from softvq._methods.train import train
-from softvq._search.capped import (
-    CappedSearch,
-    Placement,
-    pilot_market,
-)
+from softvq._search.capped import CappedSearch, Placement, pilot_market
 from softvq._search.searcher import Searcher
 from softvq._utils.progress import Share
 

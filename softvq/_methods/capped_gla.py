@@ -17,11 +17,7 @@ from softvq._encodings.centers import Codevectors
 from softvq._methods.config import FitConfig
 from softvq._metrics.jaccard import Jaccard
 from softvq._search.bidding import CappedRows
-from softvq._search.capped import (
-    CappedSearch,
-    Placement,
-    pilot_market,
-)
+from softvq._search.capped import CappedSearch, Placement, pilot_market
 from softvq._search.searcher import Searcher
 
 MIN_WEIGHT = 2.0**-20  # of the largest. A row without weight still prefers the nearer cell.

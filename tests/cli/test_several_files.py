@@ -48,12 +48,13 @@ def test_files_sorted_by_cluster_give_the_codebook_of_one_fit(sh, reals):
 
 
 @pytest.mark.parametrize("folder", ["lake", "lake/table", "lake/table/day=1"])
-def test_the_superseded_files_of_a_delta_table_are_not_read(sh, reals, folder):
-    for name in ("_delta_log", "day=1"):
+@pytest.mark.parametrize(("log", "kind"), [("_delta_log", "Delta"), (".hoodie", "Hudi")])
+def test_the_superseded_files_of_a_table_are_not_read(sh, reals, folder, log, kind):
+    for name in (log, "day=1"):
         Path("lake/table", name).mkdir(parents=True)
     for name in ("lake/table/day=1/old.parquet", "lake/table/day=1/new.parquet", "now.parquet"):
         frame(reals).to_parquet(name)
-    assert "table is a Delta table" in sh.fails(f"train {folder} -m 6 -o book.npz")
+    assert f"table is a {kind} table" in sh.fails(f"train {folder} -m 6 -o book.npz")
     assert sh("train now.parquet -m 6 -o book.npz")["n_rows"] == len(reals)
 
 

@@ -9,10 +9,9 @@ a step of its best. A bid takes O(log C) time for a cap of C, and memory is O(N 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, int64_t
-from libc.stdlib cimport free, realloc
+from libc.stdlib cimport calloc, free, realloc
 
 from softvq._core.runtime.cpu cimport prefetch_row
-from softvq._core.runtime.scratch cimport Scratch
 from softvq._core.runtime.thread_pool cimport Job, ThreadPool
 from softvq._core.search.shortlists cimport LISTED, Shortlist, Shortlists
 
@@ -93,8 +92,8 @@ cdef class Auction:
     cdef Shortlists lists
     cdef ThreadPool pool
     cdef int32_t cap
-    cdef Scratch store
     cdef Cell* cells
+    cdef Py_ssize_t n_cells  # that have been allocated
     cdef double[::1] price_of, cost_of
     cdef const double[::1] bound_of
     cdef int32_t[::1] label_of, queue
@@ -107,13 +106,15 @@ cdef class Auction:
         self.cost_of = self.costs = np.zeros(lists.n_rows)
         self.label_of = self.labels = np.zeros(lists.n_rows, np.int32)
         self.bound_of, self.queue = lists.bounds, np.empty(lists.n_rows, np.int32)
-        self.store = Scratch(1, lists.n_cells * sizeof(Cell))
-        self.cells = <Cell*>self.store.of(0)
+        self.cells = <Cell*>calloc(lists.n_cells, sizeof(Cell))
+        if self.cells == NULL:
+            raise MemoryError
+        self.n_cells = lists.n_cells
 
     def __dealloc__(self):
-        if self.cells != NULL:
-            for j in range(self.price_of.shape[0]):
-                free(self.cells[j].bids)
+        for j in range(self.n_cells):
+            free(self.cells[j].bids)
+        free(self.cells)
 
     cdef inline Choice choice_of(self, Py_ssize_t i, double step) noexcept nogil:
         return choose(self.lists.of + i, self.bound_of[i], &self.price_of[0], step)
@@ -128,10 +129,10 @@ cdef class Auction:
 
     def counts(self):
         """The rows that have a place in each cell."""
-        counts = np.empty(self.lists.n_cells, np.int64)
+        counts = np.empty(self.n_cells, np.int64)
         cdef int64_t[::1] out = counts
         cdef Py_ssize_t j
-        for j in range(self.lists.n_cells):
+        for j in range(self.n_cells):
             out[j] = self.cells[j].count
         return counts
 
@@ -144,7 +145,7 @@ cdef class Auction:
         self.pool.run(job, self.lists.n_rows, 2 * LISTED)
         self.n_waiting = 0
         with nogil:
-            for i in range(self.lists.n_cells):
+            for i in range(self.n_cells):
                 self.cells[i].count = 0
             for i in range(self.lists.n_rows):
                 self.look_for_interrupt(i)

@@ -5,6 +5,8 @@ from urllib.parse import unquote
 
 from softvq._utils.extras import require
 
+_LOG_FOLDERS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
+
 
 def files_in(folder: Path) -> list[tuple[Path, dict[str, str | None]]]:
     """Every file in and below the folder, with its partition, as in dose=5/part-0.parquet.
@@ -14,12 +16,14 @@ def files_in(folder: Path) -> list[tuple[Path, dict[str, str | None]]]:
     """
     pa, datasets = require("pyarrow", "cli"), require("pyarrow.dataset", "cli")
     root, found = folder.resolve(), []
-    for log in (*(above / "_delta_log" for above in root.parents), *root.rglob("_delta_log")):
-        if log.is_dir():
-            raise ValueError(
-                f"{log.parent} is a Delta table, whose files also hold rows that were replaced or "
-                "deleted; export its current rows to Parquet elsewhere, and name that file"
-            )
+    for name, kind in _LOG_FOLDERS.items():
+        for log in (*(above / name for above in root.parents), *root.rglob(name)):
+            if log.is_dir():
+                raise ValueError(
+                    f"{log.parent} is a {kind} table, whose files also hold rows that were "
+                    "replaced or deleted; export its current rows to Parquet elsewhere, and name "
+                    "that file"
+                )
     for path in folder.rglob("[!._]*"):
         if path.is_symlink() and not path.exists():  # Arrow would pass over it too.
             raise ValueError(f"{path} links to a file that is missing; restore or remove it")
