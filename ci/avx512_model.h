@@ -9,6 +9,7 @@
 #define AMX_FEATURES AVX512_FEATURES
 #define ADD_WORDS(sum, x) (sum = _mm512_add_epi32(sum, x))
 #define ADD_PRODUCTS(sum, x, y) (sum = _mm512_dpbusd_epi32(sum, x, y))
+#define ADD_PAIR_PRODUCTS(sum, x, y) (sum = _mm512_add_epi32(sum, simde_mm512_madd_epi16(x, y)))
 
 static inline int has_avx512(void) { return has_avx2(); }
 

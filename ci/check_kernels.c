@@ -117,20 +117,55 @@ static void check_reals(const Kernels *kernels, int dim, int lanes, int n) {
     expect(right, kernels, "real_dot", dim);
 }
 
-/* The kernels of codes.h, also on whole numbers. */
-static void check_codes(const Kernels *kernels, int dim, int lanes, int n) {
-    static float x[MAX_WORDS * LANES], c[NARROW_KEYS * (MAX_WORDS + 3)];
-    const float *terms[3] = {c, c + NARROW_KEYS, c + 2 * NARROW_KEYS};
-    const Kernels *both[2] = {kernels, svq_tables[0]};
-    int32_t labels[2][LANES], scores[2][2 * BEAM_STEP], keys[2];
-    for (int i = 0; i < dim * LANES; i++) x[i] = (float)(rand() % 99 - 49);
-    for (int i = 0; i < NARROW_KEYS * (dim + 3); i++) c[i] = (float)(rand() % 9);
-    for (int t = 0; t < 2; t++) {
-        both[t]->narrow_nearest(x, dim, lanes, c, (n + NARROW_STEP - 1) & -NARROW_STEP, 1, 0,
-                                labels[t]);
-        keys[t] = both[t]->extend_code(-3, terms, 1 + n % 3, 2 * BEAM_STEP, 7, scores[t]);
+/* Whole numbers, so that the scores are known. Some codevectors are nearly alike, and some rows too
+ * long. The nearest must be nominated, and nothing that is far beyond it. */
+static void check_narrow(const Kernels *kernels, int dim, int lanes, int n) {
+    static float x[MAX_WORDS * LANES];
+    static int32_t p[NARROW_KEYS][MAX_WORDS], codes[NARROW_KEYS * (MAX_WORDS + 1)];
+    static int32_t pairs[MAX_WORDS * LANES];
+    static Nominees found;
+    const int top = (int)(NARROW_REACH / sqrt(dim)) - 1, group = NARROW_STEP * (1 + (dim + 1) / 2);
+    const int padded = (n + NARROW_STEP - 1) & -NARROW_STEP;
+    int right = 1;
+    memset(codes, 0, sizeof codes);
+    for (int i = 0; i < dim * LANES; i++)
+        x[i] = (float)(i % LANES == 5 ? 20000 : rand() % (top + 1) - top / 2);
+    for (int j = 0; j < padded; j++) {
+        int32_t *code = codes + j / NARROW_STEP * group + j % NARROW_STEP, norm = 0;
+        for (int k = 0; k < dim && j < n; k++) {
+            p[j][k] = j % 7 == 6 ? p[j - 5][k] + rand() % 2 : rand() % (2 * top + 1) - top;
+            code[NARROW_STEP * (1 + k / 2)] |= (int32_t)((-p[j][k] & 0xffffu) << 16 * (k % 2));
+            norm += p[j][k] * p[j][k];
+        }
+        code[0] = j < n ? norm / 2 : INT32_MAX;
     }
-    expect(!memcmp(labels[0], labels[1], 4 * lanes), kernels, "narrow_nearest", dim);
+    kernels->narrow_nearest(x, dim, lanes, 2, codes, padded, pairs, &found);
+    for (int i = 0; i < lanes; i++) {
+        double gaps[NARROW_KEYS] = {0}, least = INFINITY, margin = 2 * sqrt(dim);
+        int listed = 0;
+        for (int j = 0; j < n; j++) {
+            for (int k = 0; k < dim; k++) gaps[j] += pow(2 * x[k * LANES + i] - p[j][k], 2);
+            least = fmin(least, gaps[j] = sqrt(gaps[j]));
+        }
+        for (int j = 0; j < n && i != 5; j++) {
+            int is_listed = listed < found.counts[i] && found.codes[listed][i] == j;
+            right &= is_listed ? gaps[j] < least + 2 * margin + 32 : gaps[j] > least + margin;
+            listed += is_listed;
+        }
+        right &= listed == found.counts[i];
+    }
+    expect(right, kernels, "narrow_nearest", dim);
+}
+
+/* Also on whole numbers. */
+static void check_extension(const Kernels *kernels, int n) {
+    static float c[3][2 * BEAM_STEP];
+    const float *terms[3] = {c[0], c[1], c[2]};
+    const Kernels *both[2] = {kernels, svq_tables[0]};
+    int32_t scores[2][2 * BEAM_STEP], keys[2];
+    for (int i = 0; i < 3 * 2 * BEAM_STEP; i++) c[i % 3][i / 3] = (float)(rand() % 9);
+    for (int t = 0; t < 2; t++)
+        keys[t] = both[t]->extend_code(-3, terms, 1 + n % 3, 2 * BEAM_STEP, 7, scores[t]);
     expect(keys[0] == keys[1] && !memcmp(scores[0], scores[1], sizeof scores[0]), kernels,
            "extend_code", n);
 }
@@ -334,7 +369,8 @@ int main(int argc, char **argv) {
             check_nearest(*table, words, lanes, n);
             check_sliced(*table, words);
             check_reals(*table, words, lanes, n);
-            check_codes(*table, words, lanes, n);
+            check_narrow(*table, words, lanes, n);
+            check_extension(*table, n);
             check_byte_product(*table, 4 * words, lanes, n);
             check_rows(*table, 4 * words - round % 4, round % 5, n);
             check_float_distances(*table, words, n);

@@ -49,14 +49,16 @@ class SubspaceSearcher:
     def nearest(self, rows: Rows, pool: ThreadPool) -> np.ndarray:
         """Each row's nearest codevector in each subspace; the lowest on a tie."""
         if are_searched_together(len(self._vectors), self._spans[0, 1], rows.size):
-            return self._together.nearest(rows, pool)
-        values = _values(rows, pool)
-        return np.hstack(
-            [
-                searcher.nearest(searcher.metric.encoding.view(values[:, start:stop]), pool)[0]
-                for searcher, (start, stop) in zip(self._apart, self._spans, strict=True)
-            ]
-        )
+            codes = self._together.nearest(rows, pool)
+        else:
+            codes = np.full((rows.size, len(self._spans)), -1, np.int32)
+        if codes.min(initial=0) < 0:
+            values = _values(rows, pool)
+            for part in np.flatnonzero(codes.min(axis=0) < 0):
+                searcher, left = self._apart[part], codes[:, part] < 0
+                subspace = searcher.metric.encoding.view(values[left, slice(*self._spans[part])])
+                codes[left, part] = searcher.nearest(subspace, pool)[0][:, 0]
+        return codes
 
 
 class RotatedSearcher:

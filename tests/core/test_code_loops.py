@@ -9,6 +9,7 @@ from softvq._core.rows.byte_map import ByteMap
 from softvq._core.rows.code_sums import cell_sums
 from softvq._core.rows.linear_map import LinearMap, inner_products
 from softvq._core.runtime.thread_pool import ThreadPool
+from softvq._core.search.subspaces import NarrowSubspaces
 from softvq._encodings.parts import decoded, stage_spans, subspace_spans
 from softvq._methods.linear_algebra import nearest_rotation, times, view
 from softvq._search.codes import BeamSearcher, SubspaceSearcher
@@ -66,6 +67,8 @@ KINDS = {
     "islands": lambda rng, shape: (
         rng.normal(size=shape) + 1e9 * rng.integers(2, size=(shape[0], 1))
     ),
+    "heavy tails": lambda rng, shape: rng.lognormal(0, 3, shape),
+    "near ties": lambda rng, shape: rng.integers(3, size=shape) + 1e-4 * rng.normal(size=shape),
     "loud columns": lambda rng, shape: rng.normal(size=shape) * np.geomspace(1e30, 1e-30, shape[1]),
 }
 
@@ -78,6 +81,24 @@ def test_subspaces_are_searched_exactly(isa, rng, kind, size, dim, count):
     vectors, X = KINDS[kind](rng, (size, dim)), KINDS[kind](rng, (150, dim))
     found = SubspaceSearcher(vectors, subspace_spans(dim, count)).nearest(view(X), POOL)
     np.testing.assert_array_equal(found, subspace_codes(X, vectors, count))
+
+
+@pytest.mark.parametrize("width", [1, 2, 3, 8, 21])
+def test_rows_between_two_codevectors_and_far_from_all(isa, rng, width):
+    vectors = rng.normal(size=(40, width))
+    X = vectors[rng.integers(40, size=(2, 3000))].mean(axis=0)
+    X += np.geomspace(1e-9, 1e-3, len(X))[:, None] * rng.normal(size=X.shape)
+    X[::50] *= np.geomspace(1, 1e3, 60)[:, None]
+    found = NarrowSubspaces(vectors, subspace_spans(width, 1), POOL).nearest(view(X), POOL)
+    np.testing.assert_array_equal(found, subspace_codes(X, vectors, 1))
+
+
+def test_only_a_subspace_that_16_bits_cannot_resolve_is_given_up(isa, rng):
+    vectors, X = rng.normal(size=(256, 12)), rng.normal(size=(640, 12))
+    vectors[0, 0], vectors[5:, 4:8] = 1e7, vectors[4, 4:8]
+    found = NarrowSubspaces(vectors, subspace_spans(12, 3), POOL).nearest(view(X), POOL)
+    assert (found[:, 0] < 0).mean() > 0.9
+    np.testing.assert_array_equal(found[:, 1:], subspace_codes(X, vectors, 3)[:, 1:])
 
 
 @pytest.mark.parametrize(

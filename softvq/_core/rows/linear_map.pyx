@@ -64,7 +64,10 @@ cdef class LinearMap:
                 &self.tiles[at // LANES, 0, 0], self.dim, lanes, block, self.every, n, scores
             )
             for i in range(n):
-                memcpy(out + i * stride + at - start, scores + i * LANES, lanes * sizeof(float))
+                if lanes == LANES:  # A copy of a known size is several times as quick.
+                    memcpy(out + i * stride + at - start, scores + i * LANES, LANES * sizeof(float))
+                else:
+                    memcpy(out + i * stride + at - start, scores + i * LANES, lanes * sizeof(float))
             at += lanes
 
     cdef float doubt(self, const float* block, int i) noexcept nogil:

@@ -29,6 +29,7 @@ cdef extern from "simd/kernels.h" nogil:
         PANEL_BYTES
         NARROW_KEYS
         NARROW_STEP
+        NARROW_REACH
         BEAM_STEP
         AS_FLOAT16
         AS_FLOAT32
@@ -85,6 +86,10 @@ cdef extern from "simd/kernels.h" nogil:
         float costs[LANES]
         int32_t cells[LANES]
 
+    ctypedef struct Nominees:
+        int32_t counts[LANES]
+        uint8_t codes[NARROW_KEYS][LANES]
+
     ctypedef struct Kernels:
         const char* name
         int usable() nogil
@@ -135,7 +140,7 @@ cdef extern from "simd/kernels.h" nogil:
         void row_scores(const float*, float, int, const float*, ptrdiff_t, float*) nogil
         int32_t next_key(const int32_t*, int, int, int32_t) nogil
         void narrow_nearest(
-            const float*, int, int, const float*, int, float, float, int32_t*
+            const float*, int, int, float, const int32_t*, int, int32_t*, Nominees*
         ) nogil
         int32_t extend_code(float, TermList, int, int, int, int32_t*) nogil
         double square_gap(const double*, double, const double*, double, int) nogil

@@ -367,6 +367,23 @@ AVX2 static void byte_dot(const void *tile, int quads, int lanes, const int8_t *
         }
 }
 
+AVX2 INLINE void score_pairs(const int32_t *pairs, int n_pairs, const int32_t *codes,
+                             int32_t *scores) {
+    __m256i sum[NARROW_STEP][2];
+    FOR(c, NARROW_STEP) FOR(h, 2) sum[c][h] = _mm256_set1_epi32(codes[c]);
+    ptrdiff_t k = 0;
+    do {
+        codes += NARROW_STEP;
+        FOR(c, NARROW_STEP) FOR(h, 2) {
+            __m256i products =
+                _mm256_madd_epi16(LOAD(pairs + 16 * k + 8 * h), _mm256_set1_epi32(codes[c]));
+            /* Through the intrinsic, gcc 12 keeps two copies of every sum. */
+            __asm__("vpaddd %1, %0, %0" : "+x"(sum[c][h]) : "x"(products));
+        }
+    } while (++k < n_pairs);
+    FOR(c, NARROW_STEP) FOR(h, 2) STORE(scores + 16 * c + 8 * h, sum[c][h]);
+}
+
 #define KERNEL AVX2 static
 #define TRANSPOSE transpose_by_8_into
 #define MULTIPLY_ADD fmaf

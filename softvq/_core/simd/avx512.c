@@ -343,6 +343,20 @@ AVX512 static void byte_dot(const void *tile, int quads, int lanes, const int8_t
     }
 }
 
+AVX512 INLINE void score_pairs(const int32_t *pairs, int n_pairs, const int32_t *codes,
+                               int32_t *scores) {
+    __m512i sum[NARROW_STEP][2];
+    FOR(c, NARROW_STEP) FOR(h, 2) sum[c][h] = _mm512_set1_epi32(codes[c]);
+    ptrdiff_t k = 0;
+    do {
+        codes += NARROW_STEP;
+        FOR(c, NARROW_STEP) FOR(h, 2)
+            ADD_PAIR_PRODUCTS(sum[c][h], _mm512_loadu_si512(pairs + 32 * k + 16 * h),
+                              _mm512_set1_epi32(codes[c]));
+    } while (++k < n_pairs);
+    FOR(c, NARROW_STEP) FOR(h, 2) _mm512_storeu_si512(scores + 32 * c + 16 * h, sum[c][h]);
+}
+
 #define KERNEL AVX512 static
 #define TRANSPOSE transpose_by_8_into
 #define MULTIPLY_ADD fmaf

@@ -15,6 +15,7 @@
 /* sum += the products of x's unsigned bytes with y's signed ones, four to a lane. Through the
  * intrinsic, gcc 12 copies every sum in and out of the instruction. */
 #define ADD_PRODUCTS(sum, x, y) __asm__("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(y))
+#define ADD_PAIR_PRODUCTS(sum, x, y) __asm__("vpdpwssd %2, %1, %0" : "+v"(sum) : "v"(x), "v"(y))
 #define ADD_WORDS(sum, x) __asm__("vpaddd %1, %0, %0" : "+v"(sum) : "v"(x))
 
 INLINE int has_avx512(void) {

@@ -6,6 +6,8 @@
  *     KERNEL        the attributes of a kernel
  *     TRANSPOSE     `transpose_into`, or a faster equal
  *     MULTIPLY_ADD  a * b + c in float32, fused or not
+ *     score_pairs   scores[NARROW_STEP][two vectors] for one group of the codes of `narrow_nearest`
+ *                   and pairs[n_pairs][two vectors]; its sums may wrap around
  * It then calls FLOAT_DISTANCES and DOUBLE_DISTANCES (see pairwise.h), and puts COMMON_ENTRIES in
  * its table. */
 #include "reals.h" /* first, since bytes.h builds on it */

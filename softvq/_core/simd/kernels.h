@@ -39,6 +39,9 @@ enum {
     BEAM_STEP = 64,     /* that of `extend_code` is a multiple of this */
 };
 
+/* The greatest lengths of a codevector and of a row in `narrow_nearest`. Scores then fit int32. */
+enum { NARROW_REACH = 1 << 14, NARROW_ROW_REACH = 6 * NARROW_REACH };
+
 /* Centred and scaled values are clipped here, so that their squares are finite floats. */
 #define FARTHEST 1e15f
 
@@ -82,6 +85,10 @@ typedef struct { float norm, step, sum, length, error; } CodeTerms;
 /* For each row of a tile: the squared distance to its own cell's mean, the other cell that is
  * cheapest to join, and what that costs for each unit of the row's weight. */
 typedef struct { float own[LANES], costs[LANES]; int32_t cells[LANES]; } Offers;
+
+/* For each row of a tile: how many codevectors may be its nearest, and those in ascending order. A
+ * count of 0 says that any may be. */
+typedef struct { int32_t counts[LANES]; uint8_t codes[NARROW_KEYS][LANES]; } Nominees;
 
 /* Distances from n rows to LANES codevectors c, as scores[n][LANES], times `unit`; squared unless
  * `root`. A row is dim numbers and its squared length, and rows and scores have room for a multiple
@@ -197,11 +204,12 @@ typedef struct {
     void (*mark_within)(const int32_t *scores, int n, const int32_t *limits, uint32_t *found);
 
     /* ---- codes.h */
-    /* labels[LANES] = the nearest of n codes, which are as in `real_dot`, for a tile of
-     * [dim][LANES]. It is -1 where a second score is within growth * score + slack * |row|^2. A
-     * filter. */
-    void (*narrow_nearest)(const float *tile, int dim, int lanes, const float *codes, int n,
-                           float growth, float slack, int32_t *labels);
+    /* The nominees among n codevectors p, which are rounded to integers, for a tile of
+     * [dim][LANES] times `scale`. A *pair* is two int16 in an int32, the first in the low half.
+     * `codes` is [n / NARROW_STEP][1 + pairs][NARROW_STEP]: |p|^2 / 2 rounded down, and then -p in
+     * pairs. INT32_MAX and zeros are never nominated. `pairs` is room for LANES rows of pairs. */
+    void (*narrow_nearest)(const float *tile, int dim, int lanes, float scale, const int32_t *codes,
+                           int n, int32_t *pairs, Nominees *out);
     /* scores[j] = the bits of max(0, error + the sum of terms[t][j]), shifted down by `up`.
      * Returns their least key, as `next_key` has them. */
     int32_t (*extend_code)(float error, const float *const *terms, int n_terms, int n, int up,

@@ -150,6 +150,23 @@ NEON static void byte_dot(const void *tile, int quads, int lanes, const int8_t *
         }
 }
 
+#define PAIR_STEP(c)                                                                           \
+    FOR(h, 2) sum[c][h] = vmlal_laneq_s16(vmlal_laneq_s16(sum[c][h], x[h].val[0], y, 2 * c), \
+                                          x[h].val[1], y, 2 * c + 1);
+
+INLINE void score_pairs(const int32_t *pairs, int n_pairs, const int32_t *codes, int32_t *scores) {
+    int32x4_t sum[NARROW_STEP][2];
+    int16x4x2_t x[2];
+    FOR(c, NARROW_STEP) FOR(h, 2) sum[c][h] = vdupq_n_s32(codes[c]);
+    for (ptrdiff_t k = 0; k < n_pairs; k++) {
+        int16x8_t y = vreinterpretq_s16_s32(vld1q_s32(codes + NARROW_STEP * (k + 1)));
+        FOR(h, 2) x[h] = vuzp_s16(vreinterpret_s16_s32(vld1_s32(pairs + 8 * k + 4 * h)),
+                                  vreinterpret_s16_s32(vld1_s32(pairs + 8 * k + 4 * h + 2)));
+        PAIR_STEP(0) PAIR_STEP(1) PAIR_STEP(2) PAIR_STEP(3)
+    }
+    FOR(c, NARROW_STEP) FOR(h, 2) vst1q_s32(scores + 8 * c + 4 * h, sum[c][h]);
+}
+
 #define KERNEL static
 #define TRANSPOSE transpose_into
 #define MULTIPLY_ADD fmaf

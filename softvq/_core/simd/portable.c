@@ -188,6 +188,21 @@ int portable_list_close(const uint64_t *rows, const uint64_t *codes, ptrdiff_t s
     RETURN_CLOSE(mark_close);
 }
 
+INLINE void score_pairs(const int32_t *restrict pairs, int n_pairs, const int32_t *restrict codes,
+                        int32_t *restrict scores) {
+    uint32_t sum[NARROW_STEP][8];
+    FOR(c, NARROW_STEP) ROLLED for (int i = 0; i < 8; i++) sum[c][i] = (uint32_t)codes[c];
+    for (ptrdiff_t k = 0; k < n_pairs; k++) {
+        int16_t x[16], y[2 * NARROW_STEP];
+        memcpy(x, pairs + 8 * k, sizeof x);
+        memcpy(y, codes + NARROW_STEP * (k + 1), sizeof y);
+        ROLLED for (int i = 0; i < 8; i++) FOR(c, NARROW_STEP)
+            sum[c][i] += (uint32_t)(x[2 * i] * y[2 * c]) + (uint32_t)(x[2 * i + 1] * y[2 * c + 1]);
+        UNJAMMED();
+    }
+    memcpy(scores, sum, sizeof sum);
+}
+
 #define KERNEL static
 #define TRANSPOSE transpose_into
 #define MULTIPLY_ADD(a, b, c) ((a) * (b) + (c))
