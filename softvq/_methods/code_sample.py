@@ -17,6 +17,7 @@ from softvq._encodings.reals import RealEncoding
 from softvq._methods.auto.plan import Plan, is_scalar
 from softvq._methods.auto.run import run_plan
 from softvq._methods.config import FitConfig, Monitor
+from softvq._methods.linear_algebra import view
 from softvq._methods.rounding import TooRoughError
 from softvq._methods.train import train
 from softvq._search.codes import squared_error
@@ -54,7 +55,7 @@ class CodeSample:
 
     @functools.cached_property
     def view(self) -> RealRows:
-        return RealRows(self.rows, self.rows.shape[1], self.weights)
+        return view(self.rows, self.weights)
 
     def part(self, rows: slice) -> Self:
         return replace(self, rows=self.rows[rows], weights=self.weights[rows])

@@ -3,6 +3,9 @@
 A stage has many parameters for its rows, so plain means would fit their noise. Two things hold that
 back. Each codevector is shrunk along each principal axis, by how much of that axis is noise. And
 the refits fit each row's few best codes, not only the best, which stands in for more rows.
+
+A refit also trusts a row the more, the less its error. Otherwise the rows that are fitted worst
+would shake the codevectors of those that lie close together, and a search would confuse these.
 """
 
 import itertools
@@ -25,13 +28,16 @@ PROBED_ROWS = 4096  # So many rows show the noise, and whether the refits have g
 MIN_SIGNAL_SHARE = 0.1  # At least this much of the means' spread along an axis counts as real.
 # In a refit, rows have chosen the cells that their own noise moved, so the noise counts for more.
 REFIT_NOISE = 2
+# In a refit, a row's weight is divided by this power of its error over the mean error. That ratio
+# is kept in this range, so that neither exact rows nor those of a heavy tail stand out.
+TRUST_POWER, TRUST_RANGE = 0.25, (0.01, 3)
 TINY = 1e-60  # It keeps 0 / 0 from happening, and is far below the squares of float32.
 STAGE_EFFORT, MAX_TRAINING_BEAM = 0.3, 32
 # A stage learns few rows by heart, and leaves the next too little. So each row gives the residuals
 # of several codes, until a cell has about so many.
 MIN_CELL_RESIDUALS, MAX_START_BEAM = 128, 5
 # Refits are dear for wide rows, so there are REFIT_COMPONENTS / dimension, within these bounds.
-REFIT_COMPONENTS, REFITS_RANGE = 1152, (7, 14)
+REFIT_COMPONENTS, REFITS_RANGE = 1152, (7, 18)
 # Refits may fit the training rows less closely than the start does, as they fit less of the noise.
 # If their error is over so many times the start's, they have gone astray and are dropped.
 MAX_REFIT_LOSS = 1.2
@@ -46,6 +52,7 @@ class ResidualPlan:
     choices: int  # The codes of each row that a refit fits, if the beam has so many.
     momentum: float = 0.9
     shrinkage: float = 1  # The noise counts so many times.
+    trust_power: float = TRUST_POWER
 
 
 def choose_plan(sample: CodeSample, beam: int) -> ResidualPlan:
@@ -159,7 +166,9 @@ def _stage_by_stage(
 def _refitted(sample: CodeSample, stages: np.ndarray, plan: ResidualPlan) -> np.ndarray:
     """Encode the rows, and take one Gauss-Seidel sweep of the ridge regression on their codes."""
     (count, size, dim), pool = stages.shape, sample.pool
-    codes = BeamSearcher(stages).search(sample.view, pool, plan.beam, min(plan.beam, plan.choices))
+    kept = min(plan.beam, plan.choices)
+    codes, errors = BeamSearcher(stages).measured(sample.view, pool, plan.beam, kept)
+    sample = _trusting(sample, errors, plan.trust_power)
     weights, sums = cell_sums(sample.view, codes, stage_spans(dim, count), size, pool)
     noise = plan.shrinkage * codes.shape[1] * _noise(sample, stages, codes)
     shared, stages = _shared_weights(codes, sample.weights, size), stages.copy()
@@ -168,6 +177,13 @@ def _refitted(sample: CodeSample, stages: np.ndarray, plan: ResidualPlan) -> np.
         own = sums[:, stage * dim : (stage + 1) * dim] - others
         stages[stage] = _shrunk(weights[stage], own, noise, is_refit=True)
     return stages
+
+
+def _trusting(sample: CodeSample, errors: np.ndarray, power: float) -> CodeSample:
+    """The same rows and total weight, with more of it on those of little error."""
+    shares = errors / (np.average(errors, weights=sample.weights) + TINY)
+    weights = sample.weights * np.clip(shares, *TRUST_RANGE) ** -power
+    return replace(sample, weights=weights * (sample.weights.sum() / weights.sum()))
 
 
 def _shared_weights(codes: np.ndarray, weights: np.ndarray, size: int) -> np.ndarray:

@@ -90,16 +90,25 @@ class BeamSearcher:
 
     def search(self, rows: Rows, pool: ThreadPool, beam: int, kept: int = 1) -> np.ndarray:
         """Up to `kept` of the best codes that the beam finds, as [row, choice, stage]."""
+        return self.measured(rows, pool, beam, kept)[0]
+
+    def measured(
+        self, rows: Rows, pool: ThreadPool, beam: int, kept: int = 1
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The same codes, and the squared error of each row's best, as the search reckoned it."""
         count, size, dim = self._stages.shape
         kept = min(kept, size)
+        width = kept if count == 1 else min(beam, size)
+        firsts, gaps = self._first.nearest(rows, pool, width, measure=True)
         if count == 1:
-            return self._first.nearest(rows, pool, kept)[0].astype(np.int32)[:, :, None]
-        firsts, errors = self._first.nearest(rows, pool, min(beam, size), measure=True)
-        codes, rough = self._made(self._rounds, pool).search(rows, firsts, errors, beam, kept, pool)
+            return firsts.astype(np.int32)[:, :, None], gaps[:, 0]
+        tables = self._made(self._rounds, pool)
+        codes, errors, rough = tables.search(rows, firsts, gaps, beam, kept, pool)
         if len(rough):
-            again = RealRows(_values(rows, pool)[rough], dim), firsts[rough], errors[rough]
-            codes[rough] = self._made(False, pool).search(*again, beam, kept, pool)[0]
-        return codes
+            again = RealRows(_values(rows, pool)[rough], dim), firsts[rough], gaps[rough]
+            tables = self._made(False, pool)
+            codes[rough], errors[rough], _ = tables.search(*again, beam, kept, pool)
+        return codes, errors
 
     def _made(self, rounds: bool, pool: ThreadPool) -> BeamTables:
         if rounds not in self._tables:

@@ -17,12 +17,6 @@ import numpy as np
 
 from softvq._core.rows.byte_map import ByteMap
 
-cdef enum:
-    STAGE_ROOM = 64
-    BEAM_ROOM = 256
-
-MAX_STAGES, MAX_BEAM = STAGE_ROOM, BEAM_ROOM
-
 # The tables' rounding would swamp an error under this share of the row's squared length, so such an
 # error is measured from differences.
 cdef float MIN_TABLED_ERROR = 1e-4
@@ -42,8 +36,8 @@ cdef class BeamTables:
 
     def __init__(self, stages, centre, double scale, bint rounds, ThreadPool pool not None):
         self.stages, (self.count, self.size, self.dim) = stages, stages.shape
-        if not 2 <= self.count <= MAX_STAGES:
-            raise ValueError(f"a beam search takes 2 to {MAX_STAGES} stages")
+        if self.count < 2:
+            raise ValueError("a beam search takes at least 2 stages")
         self.padded = self.size + BEAM_STEP - 1 & -<int>BEAM_STEP
         self.up = (self.padded - 1).bit_length()
         later = np.zeros((self.count - 1, self.padded, self.dim), np.float32)
@@ -59,8 +53,8 @@ cdef class BeamTables:
         ])
 
     def search(self, RealRows rows not None, firsts, errors, int beam, int kept, ThreadPool pool):
-        """The `kept` best codes of each row, as [row, choice, stage]; and the rows for which bytes
-        were too rough.
+        """The `kept` best codes of each row, as [row, choice, stage]; the squared error of the
+        best, nearly; and the rows for which bytes were too rough.
 
         `firsts` are each row's nearest in the first stage, at the squared distances `errors`.
         """
@@ -71,18 +65,20 @@ cdef class BeamTables:
         job.first_errors = errors
         if firsts.shape != errors.shape or len(firsts) != rows.size:
             raise ValueError("each row needs its first codevectors and their errors")
-        if not 1 <= kept <= firsts.shape[1] <= beam <= MAX_BEAM:
-            raise ValueError(f"the codes kept and given must fit a beam of up to {MAX_BEAM}")
+        if not 1 <= kept <= firsts.shape[1] <= beam:
+            raise ValueError(f"the codes kept and given must fit the beam of {beam}")
         if firsts.size and firsts.view(np.uint32).max() >= self.size:
             raise ValueError(f"the first codevectors must be among the {self.size}")
         job.codes = codes = np.empty((rows.size, kept, self.count), np.int32)
+        job.errors = left = np.empty(rows.size)
         job.is_rough = is_rough = np.empty(rows.size, np.uint8)
         floats = (BLOCK + beam) * self.padded + self.dim + 1 + (BLOCK + 1) * beam * (self.count + 1)
         job.scratch = Scratch(pool.size, 4 * floats)
+        job.lists = Scratch(pool.size, self.count * sizeof(float*) + beam * sizeof(int32_t))
         job.blocks = Scratch(pool.size, self.terms.room)
         cost = self.count * self.padded * self.kernels.real_cost * (self.dim + beam * self.count)
         pool.run(job, (rows.size + BLOCK - 1) // BLOCK, BLOCK * cost)
-        return codes, np.flatnonzero(is_rough)
+        return codes, left, np.flatnonzero(is_rough)
 
 
 cdef struct Beam:
@@ -95,20 +91,23 @@ cdef class Searching(Job):
 
     cdef BeamTables tables
     cdef RealRows rows
-    cdef Scratch scratch, blocks
+    cdef Scratch scratch, blocks, lists
     cdef uint8_t[::1] is_rough
+    cdef double[::1] errors
     cdef const int32_t[:, ::1] firsts
     cdef const double[:, ::1] first_errors
     cdef int32_t[:, :, ::1] codes
     cdef int beam
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
-        cdef float* block = <float*>self.blocks.of(worker)
         cdef Py_ssize_t item
         for item in range(start, stop):
-            self.search(item * BLOCK, block, <float*>self.scratch.of(worker))
+            self.search(item * BLOCK, worker)
 
-    cdef void search(self, Py_ssize_t first, float* block, float* terms) noexcept nogil:
+    cdef void search(self, Py_ssize_t first, int worker) noexcept nogil:
+        cdef float* block = <float*>self.blocks.of(worker)
+        cdef float* terms = <float*>self.scratch.of(worker)
+        cdef const float** lists = <const float**>self.lists.of(worker)
         cdef Py_ssize_t count = self.tables.count, padded = self.tables.padded, i
         cdef Py_ssize_t pitch = self.tables.dim + 1, beam_size = self.beam * (count + 1)
         cdef int n = min(<Py_ssize_t>BLOCK, self.rows.size - first), stage, entry
@@ -118,6 +117,7 @@ cdef class Searching(Job):
         cdef float* memory = residual + pitch
         cdef double scale = self.tables.terms.centring.scale
         cdef float floors[BLOCK]
+        cdef float error
         cdef Beam beams[BLOCK + 1]  # The last is the spare one, into which a row's is extended.
         for i in range(BLOCK + 1):
             beams[i].errors = memory + i * beam_size
@@ -138,32 +138,33 @@ cdef class Searching(Job):
             wider = min(self.beam, width * self.tables.size)
             wider = wider if stage + 1 < count else self.codes.shape[1]
             for i in range(n):
-                self.extend(beams[i], width, beams[BLOCK], wider, stage, terms + i * padded, scores)
+                lists[0] = terms + i * padded
+                self.extend(beams[i], width, beams[BLOCK], wider, stage, lists, scores)
                 beams[i], beams[BLOCK] = beams[BLOCK], beams[i]
                 if beams[i].errors[0] < floors[i]:
                     self.measure(beams[i], wider, stage, block + i * pitch, residual)
             width = wider
         for i in range(n):
             memcpy(&self.codes[first + i, 0, 0], beams[i].codes, width * count * sizeof(int32_t))
-            self.is_rough[first + i] = (
-                self.tables.terms.doubt(block, i) > MAX_DOUBT_SHARE * max(beams[i].errors[0], 0)
-            )
+            error = max(beams[i].errors[0], 0)
+            self.errors[first + i] = error / scale / scale
+            self.is_rough[first + i] = self.tables.terms.doubt(block, i) > MAX_DOUBT_SHARE * error
 
     cdef inline const float* pairs(self, int stage, int earlier, int32_t code) noexcept nogil:
         return &self.tables.pairs[(stage * (stage - 1) // 2 + earlier) * self.tables.size + code, 0]
 
     cdef void extend(
-        self, Beam old, int width, Beam new, int wider, int stage, const float* own_terms,
-        int32_t* scores,
+        self, Beam old, int width, Beam new, int wider, int stage, const float** terms, int32_t* scores
     ) noexcept nogil:
-        """Make `new` the `wider` best ways to add a codevector to one of the `old` codes."""
+        """Make `new` the `wider` best ways to add a codevector to one of the `old` codes.
+
+        `terms` starts with the row's own, and has room for one from each stage and then for keys.
+        """
         cdef int count = self.tables.count, padded = self.tables.padded, up = self.tables.up
         cdef int entry, best, place, earlier, added
-        cdef const float* terms[STAGE_ROOM]
-        cdef int32_t keys[BEAM_ROOM]  # of each old code's best extension that is not yet taken
+        cdef int32_t* keys = <int32_t*>(terms + count)  # of each old code's best untaken extension
         cdef int32_t key, code
         cdef float error
-        terms[0] = own_terms
         for entry in range(width):
             for earlier in range(stage):
                 terms[1 + earlier] = self.pairs(stage, earlier, old.codes[entry * count + earlier])
@@ -175,7 +176,7 @@ cdef class Searching(Job):
             for entry in range(1, width):
                 best = entry if keys[entry] < keys[best] else best
             added = keys[best] & (1 << up) - 1
-            error = old.errors[best] + own_terms[added]  # A key has lost the error's last bits.
+            error = old.errors[best] + terms[0][added]  # A key has lost the error's last bits.
             for earlier in range(stage):
                 code = new.codes[place * count + earlier] = old.codes[best * count + earlier]
                 error += self.pairs(stage, earlier, code)[added]
