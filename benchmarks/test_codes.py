@@ -10,7 +10,8 @@ from softvq import ProductVQ, ResidualVQ
 from softvq.interop import to_faiss
 
 TRAINED, HELD_OUT, QUERIES, NEIGHBOURS = 48_000, 10_000, 2_000, 10
-EFFORTS = (0.25, 4)
+EFFORTS = (0.25, 0.5, 2, 4)
+RECALL_NOISE = 0.005  # It is about the standard error of a recall over so many queries.
 # The subspaces of a product code of 8 bits; one of 4 bits has twice as many.
 SUBSPACES = {"minilm": 48, "sift": 16, "embeddings": 48}
 # A kind's estimator and faiss's index, from that number. "np" spares faiss its polysemous training.
@@ -88,8 +89,9 @@ def compare(race, name, folder, kind):
     ]
     our_time, their_time = np.min(times, axis=0)
     race.note({"distortion": ours, "faiss's": theirs, "× faiss's encode": their_time / our_time})
-    race.note({"recall": recall(to_faiss(book), held_out, queries)})
-    race.note({"faiss's recall": recall(index, held_out, queries)})
+    our_recall, their_recall = (recall(each, held_out, queries) for each in (to_faiss(book), index))
+    race.note({"recall": our_recall, "faiss's recall": their_recall})
+    assert our_recall > their_recall - RECALL_NOISE
     return ours, theirs
 
 

@@ -56,7 +56,10 @@ def test_a_code_that_faiss_cannot_take_gets_advice_that_works(X, settings):
     with pytest.raises(ValueError, match="faiss needs") as error:
         to_faiss(vq.fit(X).codebook_)
     name, value = re.search(r"train with (\w+)=(\d+)", str(error.value)).groups()
-    to_faiss(vq.set_params(**{name: int(value)}).fit(X).codebook_).add(X)
+    book = vq.set_params(**{name: int(value)}).fit(X).codebook_
+    index = to_faiss(book)
+    index.add(X)
+    np.testing.assert_allclose(index.reconstruct(7), book.decode(book.encode(X))[7], atol=1e-5)
 
 
 def test_a_coarse_codebook_that_does_not_fit(X):

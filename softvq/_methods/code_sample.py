@@ -90,7 +90,10 @@ class CodeSample:
         return TrainingSet(squared_error(self.rows), self.rows, self.weights, self.pool)
 
     def centroids(self, data: TrainingSet, plan: Plan) -> np.ndarray:
-        """One part's codevectors, by the plan where it applies. Too few rows give some copies."""
+        """One part's codevectors, by the plan where it applies. Too few rows give some copies.
+
+        Rows that are too fine for the plan's float32 get the default method, which has other plans.
+        """
         config = FitConfig(self.size, self.rng, Monitor())
         if not is_scalar(data.metric):
             with contextlib.suppress(TooRoughError):

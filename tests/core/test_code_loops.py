@@ -108,7 +108,9 @@ def test_beam_search(isa, rng, count, size, dim, beam):
     stages, X = rng.normal(size=(count, size, dim)), rng.normal(size=(200, dim))
     stages[0] += 1e6
     X += 1e6
-    found = BeamSearcher(stages).search(view(X), POOL, beam, min(beam, 2))
+    found, errors = BeamSearcher(stages).measured(view(X), POOL, beam, min(beam, 2))
+    gaps = X - stages[np.arange(count), found[:, 0]].sum(axis=1)
+    np.testing.assert_allclose(errors, np.square(gaps).sum(axis=1), atol=1e-3)
     expected = np.array([beam_codes(row, stages, beam)[:2] for row in X])
     assert (found == expected).all(axis=(1, 2)).mean() >= 0.98  # Rounding may part a near tie.
 

@@ -92,6 +92,13 @@ def test_containers(vq, X, container):
     np.testing.assert_array_equal(found, expected)
 
 
+def test_the_most_stages_and_the_widest_beam(rng):
+    book = ResidualCodebook(rng.normal(size=(64, 3, 4)) * 0.9 ** np.arange(64)[:, None, None])
+    X = book.decode(rng.integers(3, size=(20, 64)))
+    greedy, widest = (np.square(X - book.decode(book.encode(X, beam=b))).sum() for b in (1, 256))
+    assert widest < greedy / 10
+
+
 def test_weights_count_as_copies(vq, X, rng):
     weights = rng.integers(3, size=len(X))
     weighted = vq.fit(X, sample_weight=weights).codebook_.vectors
@@ -131,13 +138,15 @@ def test_rows_that_are_all_copies(vq, X, n_distinct):
     np.testing.assert_allclose(vq.fit(rows).codebook_.decode(vq.predict(rows)), rows, atol=1e-6)
 
 
-def test_only_a_sample_is_held(rng):
+def test_training_holds_only_a_sample_and_encoding_streams(vq, rng):
     X, shown = rng.random((1_500_000, 16), np.float32), []
     tracemalloc.start()
-    ProductVQ(4, n_clusters=16, progress=lambda *pair: shown.append(pair)).fit(X)
+    vq.set_params(effort=0.25, progress=lambda *pair: shown.append(pair)).fit(X)
+    codes = vq.codebook_.encode(X)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 2
+    np.testing.assert_array_equal(codes[-99:], vq.codebook_.encode(X[-99:]))
     assert len(shown) > 10
     assert shown[-1][0] == shown[-1][1]
 

@@ -45,6 +45,13 @@ def test_few_values_are_kept_exactly_even_if_rare(rng):
     np.testing.assert_allclose(book.decode(book.encode(X))[:, 2:], X[:, 2:], atol=1e-12)
 
 
+def test_islands_too_far_apart_for_float32_cost_nothing(rng):
+    noise, islands = rng.normal(size=(8000, 16)), rng.normal(size=(4, 16)).repeat(2000, axis=0)
+    near, far = (noise + gap * islands for gap in (1e3, 1e9))
+    vq = ProductVQ(4, n_clusters=16)
+    assert vq.fit(far).score(far) == pytest.approx(vq.fit(near).score(near), 0.03)
+
+
 def rotated_error(X, **changes):
     spans, plan = subspace_spans(X.shape[1], 8), rotation.RotationPlan(24, **changes)
     vectors, matrix = rotation.design(sample_of(X[::2].copy(), 16), spans, Share(), plan)
@@ -106,6 +113,21 @@ def test_refits_of_skewed_rows(n_rows, size, count, settings, change):
         return ResidualCodebook(stages).distortion(X[n_rows:])
 
     assert error() < 0.999 * error(**change)
+
+
+def test_trust_serves_rows_that_lie_close_together(rng):
+    X = embeddings(9000, 32) * np.geomspace(0.05, 1, 9000, dtype=np.float32)[:, None]
+    trained, held_out = rng.permutation(X[::2]), X[1::2]
+
+    def errors(**changes):
+        sample = sample_of(trained, 32)
+        plan = replace(residual.choose_plan(sample, 5), **changes)
+        book = ResidualCodebook(residual.design(sample, 6, plan, Share()))
+        return book.distortion(held_out[:1000]), book.distortion(held_out)
+
+    (close, every), (close_without, every_without) = errors(), errors(trust_power=0)
+    assert close < 0.97 * close_without
+    assert every < 1.01 * every_without
 
 
 @pytest.mark.parametrize("beam", [1, 5])

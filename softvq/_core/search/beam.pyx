@@ -154,7 +154,8 @@ cdef class Searching(Job):
         return &self.tables.pairs[(stage * (stage - 1) // 2 + earlier) * self.tables.size + code, 0]
 
     cdef void extend(
-        self, Beam old, int width, Beam new, int wider, int stage, const float** terms, int32_t* scores
+        self, Beam old, int width, Beam new, int wider, int stage, const float** terms,
+        int32_t* scores,
     ) noexcept nogil:
         """Make `new` the `wider` best ways to add a codevector to one of the `old` codes.
 

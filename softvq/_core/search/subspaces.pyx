@@ -19,7 +19,7 @@ from softvq._core.runtime.cpu cimport (
     RealRow,
     RealRowList,
 )
-from softvq._core.runtime.scratch cimport Scratch
+from softvq._core.runtime.scratch cimport ALIGNMENT, Scratch
 from softvq._core.runtime.thread_pool cimport Job, ThreadPool
 from softvq._core.search.codevectors cimport RealCodevectors
 
@@ -118,7 +118,8 @@ cdef class NarrowSubspaces:
         self.codevectors.admit(rows)
         job.book, job.rows, job.itemsize = self, rows, rows.array.itemsize
         job.labels = labels = np.full((rows.size, self.spans.shape[0]), -1, np.int32)
-        job.budgets = np.full((pool.size, self.spans.shape[0] + 16), FIRST_BUDGET, np.int64)
+        job.budgets = np.full((pool.size, labels.shape[1] + ALIGNMENT // 8), FIRST_BUDGET, "i8")
+        # A thread has a tile of floats, its pairs, and one row of doubles.
         job.scratch = Scratch(pool.size, (8 * LANES + 8) * (rows.dim + 1))
         cost = LANES * self.codes.shape[0] * self.kernels.real_cost
         pool.run(job, (rows.size + LANES - 1) // LANES, cost)
@@ -159,6 +160,8 @@ cdef class Searching(Job):
         cdef int start = self.book.spans[part, 0], width = self.book.spans[part, 1] - start, lane
         cdef int32_t* pairs = <int32_t*>(tile + LANES * (self.rows.dim + 1))
         cdef double* wide = <double*>(pairs + LANES * (self.rows.dim + 1))
+        cdef int32_t* labels = &self.labels[first, part]
+        cdef Py_ssize_t pitch = self.labels.shape[1]
         cdef int label
         cdef Nominees nominees
         budget[0] += TILE_BUDGET
@@ -173,7 +176,7 @@ cdef class Searching(Job):
                 if budget[0] < 0:
                     return
                 label = self.decide(first, lane, part, &nominees, wide)
-            self.labels[first + lane, part] = label
+            labels[lane * pitch] = label
 
     cdef int decide(
         self, Py_ssize_t first, int lane, Py_ssize_t part, const Nominees* nominees, double* wide

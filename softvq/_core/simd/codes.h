@@ -15,8 +15,8 @@ INLINE void keep_two(int32_t key, int32_t *first, int32_t *second) {
 /* At least the square root of x, and at most 7% more. Unlike sqrtf, it vectorises. */
 INLINE float root_or_more(float x) { return float_of_bits((bits_of_float(x) >> 1) + 0x1fc00001); }
 
-/* Round NARROW_LANES rows of a tile to pairs, and sum their squares. A row with a value beyond 16
- * bits gets any pairs at all, and an infinite sum. */
+/* Round NARROW_LANES rows of a tile to pairs, and sum their squares. A row with a pair too long for
+ * 16 bits gets any pairs at all, and an infinite sum. */
 INLINE void round_to_pairs(const float *tile, int dim, float scale, int32_t *restrict pairs,
                            float *restrict norms) {
     const float to_whole = 0x1.8p23f; /* Adding it leaves the nearest integer in the low bits. */
@@ -45,7 +45,7 @@ KERNEL inline void two_least(const int32_t *restrict pairs, int n_pairs,
     int32_t won[NARROW_STEP][NARROW_LANES];
     FOR(h, 2) ROLLED for (int i = h * WIDE; i < (h + 1) * WIDE; i++) least[i] = next[i] = INT32_MAX;
     for (int j = 0; j < n; j += NARROW_STEP, codes += NARROW_STEP * (n_pairs + 1)) {
-        score_pairs(pairs, n_pairs, codes, scores[j]);
+        score_pairs(pairs, n_pairs, codes, (int32_t *)(scores + j));
         FOR(h, 2) ROLLED for (int i = h * WIDE; i < (h + 1) * WIDE; i++) {
             int32_t best = scores[j][i];
             FOR(c, NARROW_STEP - 1) best = least_of(best, scores[j + c + 1][i]);
@@ -90,9 +90,8 @@ KERNEL void narrow_nearest(const float *tile, int dim, int lanes, float scale, c
         for (int i = 0; any_close && i < NARROW_LANES; i++) {
             if (counts[i] < 2) continue;
             int count = 0;
-            for (int j = 0; j < n; j += NARROW_STEP)
-                FOR(c, NARROW_STEP)
-                    if (scores[j + c][i] <= limits[i]) out->codes[count++][g + i] = (uint8_t)(j + c);
+            for (int j = 0; j < n; j += NARROW_STEP) FOR(c, NARROW_STEP)
+                if (scores[j + c][i] <= limits[i]) out->codes[count++][g + i] = (uint8_t)(j + c);
             counts[i] = count;
         }
     }
