@@ -14,9 +14,11 @@ from softvq._data.block import Block
 from softvq._data.source import TrainingSet
 from softvq._encodings.centers import Codevectors
 from softvq._encodings.reals import RealEncoding
-from softvq._methods.auto.plan import Plan, is_scalar
+from softvq._methods.auto.plan import Plan
 from softvq._methods.auto.run import run_plan
+from softvq._methods.auto.sample import is_scalar
 from softvq._methods.config import FitConfig, Monitor
+from softvq._methods.linear_algebra import view
 from softvq._methods.rounding import TooRoughError
 from softvq._methods.train import train
 from softvq._search.codes import squared_error
@@ -54,7 +56,7 @@ class CodeSample:
 
     @functools.cached_property
     def view(self) -> RealRows:
-        return RealRows(self.rows, self.rows.shape[1], self.weights)
+        return view(self.rows, self.weights)
 
     def part(self, rows: slice) -> Self:
         return replace(self, rows=self.rows[rows], weights=self.weights[rows])
@@ -89,7 +91,10 @@ class CodeSample:
         return TrainingSet(squared_error(self.rows), self.rows, self.weights, self.pool)
 
     def centroids(self, data: TrainingSet, plan: Plan) -> np.ndarray:
-        """One part's codevectors, by the plan where it applies. Too few rows give some copies."""
+        """One part's codevectors, by the plan where it applies. Too few rows give some copies.
+
+        Rows that are too fine for the plan's float32 get the default method, which has other plans.
+        """
         config = FitConfig(self.size, self.rng, Monitor())
         if not is_scalar(data.metric):
             with contextlib.suppress(TooRoughError):
