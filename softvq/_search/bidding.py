@@ -17,12 +17,13 @@ from softvq._search.searcher import Searcher
 TABLE_BYTES, MIN_TABLE_ROWS_A_THREAD = 2**21, 96  # Rows are listed in blocks of this size.
 MAX_COPIED_ROW_BYTES = 256  # Longer rows are read where they are, through an index.
 # The unit of *work* is a bid. A row's new list costs RENEWAL_WORK, and a look at it REVIEW_WORK.
-RENEWAL_WORK, REVIEW_WORK = 4, 0.1
+# However few the rows, each turn of renewals also uses up TURN_WORK of the work that is allowed.
+RENEWAL_WORK, REVIEW_WORK, TURN_WORK = 4, 0.1, 250
 # After this much work for each row, and this much in all, the step rises half-way, in logarithms,
 # to RISE_SHARE of the way that prices have left to go. That is judged on PROBED_ROWS.
-WORK_EACH, MIN_WORK, RISE_SHARE, PROBED_ROWS = 1.5, 2**12, 0.5, 32
+WORK_EACH, MIN_WORK, RISE_SHARE, PROBED_ROWS = 1.5, 2**12, 0.15, 32
 # Few waiting rows often find a short way round. So the step grows by no more than the first factor
-# plus the second times their share of all rows.
+# plus the second times their share of all rows, or else by the root of the growth that is wanted.
 FEW_WAITING_GROWTH, ALL_WAITING_GROWTH = 2, 100
 MIN_STEP = 1e-12  # of a charge. A smaller step would be lost in rounding.
 
@@ -80,41 +81,49 @@ class Bidding:
     def least_charges(self) -> np.ndarray:
         return self.lists.least_charges(self.prices, self._pool)
 
+    def lower_prices(self, amount: float) -> None:
+        """Between phases. None falls below 0."""
+        np.maximum(self.prices - amount, 0, out=self.prices)
+        self.lists.bounds[:] -= amount
+
     def run_phase(self, patience: float) -> None:
         """More `patience` allows more work before the step rises."""
         auction, bounds, n = self.auction, self.lists.bounds, self.lists.n_rows
-        allowed, work = patience * max(MIN_WORK, WORK_EACH * n), 0.0
+        allowed = left = patience * max(MIN_WORK, WORK_EACH * n)
         auction.open(self.step)
         while True:
-            work += auction.bid(self.step, int(allowed - work))
+            n_bids = auction.bid(self.step, int(left))
+            self.work_each += n_bids / n
             if auction.n_waiting == 0:
                 break
             # Lists that would soon run out are renewed as well, or each would take a turn here.
             stale = np.flatnonzero(self.least_charges() > bounds + self.step).astype(np.int32)
-            if work >= allowed:
-                self.work_each, work = self.work_each + work / n, 0
+            if (left := left - n_bids) <= 0:
+                left = allowed
                 self._raise_step()
             self._renew(self.lists, self.rows, stale, self.prices, self.step)
-            work += RENEWAL_WORK * len(stale) + REVIEW_WORK * n
-        self.work_each += work / n
-        floor = self.prices.min()  # Only their differences matter.
-        self.prices -= floor
-        bounds -= floor
+            work = RENEWAL_WORK * len(stale) + REVIEW_WORK * n
+            self.work_each += work / n
+            left -= work + TURN_WORK
+        self.lower_prices(self.prices.min())  # Only their differences matter.
 
     def _raise_step(self) -> None:
         """By how far prices must rise until a typical waiting row would take a cell with room.
 
-        The nearest such cell may have room for few of them, so only some cells are on offer.
+        The nearest such cell may have room for few of them, so only some cells are on offer. With
+        groups all are, or a row's own group might have none.
         """
         waiting, cap = self.auction.waiting(), self.rows.cap
-        offered = np.flatnonzero(self.auction.counts() < cap)[:: len(waiting) // cap + 1]
+        stride = len(waiting) // cap + 1 if self.rows.groups is None else 1
+        offered = np.flatnonzero(self.auction.counts() < cap)[::stride]
         offers = np.full(self._n_cells, np.inf)
         offers[offered] = self.prices[offered]
         probed = self.rows.chosen(waiting[:: len(waiting) // PROBED_ROWS + 1])
         now, offer = (self._probe(probed, prices) for prices in (self.prices, offers))
         wanted = math.sqrt(RISE_SHARE * np.median(offer - now) / self.step)
         most = FEW_WAITING_GROWTH + ALL_WAITING_GROWTH * len(waiting) / self.lists.n_rows
-        self.step = max(self.step * min(max(1, wanted), most), MIN_STEP * now.max())
+        growth = max(1, min(wanted, most), math.sqrt(wanted))
+        self.step = max(growth * self.step, MIN_STEP * now.max())
 
     def _probe(self, rows: CappedRows, prices: np.ndarray) -> np.ndarray:
         """The least charges of these rows among all cells, at these prices."""

@@ -16,13 +16,17 @@ from softvq._search.searcher import Searcher
 
 # The least step of a rough phase and the first of the fine ones, as shares of a row's usual cost.
 ROUGH_STEP, FINE_STEP = 0.01, 0.002
-ROUGH_STEP_FALL, FINE_STEP_FALL, MAX_FINE_PHASES = 2, 4, 16  # from one phase to the next
+# The step falls by the first factor among new codevectors, and by the second between fine phases.
+FIRST_STEP_FALL, FINE_STEP_FALL, MAX_FINE_PHASES = 2, 4, 16
+OVERSHOOT_STEPS = 2  # A phase leaves prices too high by about so many of its steps.
 WARM_PATIENCE = 3  # It is that of a phase whose step an earlier one has found.
-# Where the mean cost is over so many times the median, steps must come down to a share of that.
-FAR_MEAN_FACTOR, MAX_BULK_STEP, MEDIAN_SAMPLE_ROWS = 50, 0.2, 1024
-MAX_BULK_PHASES, BULK_PATIENCE = 32, 16
+# A step must come down to MAX_STEP times the mean cost. Where the mean is over FAR_MEAN_FACTOR
+# times the median, it must come down to MAX_BULK_STEP times that.
+MAX_STEP, FAR_MEAN_FACTOR, MAX_BULK_STEP, MEDIAN_SAMPLE_ROWS = 2, 50, 0.2, 1024
+MAX_BULK_PHASES, BULK_PATIENCE = 32, 64
 # Fine phases end within this share of the bound, and as much again for each bid a row so far.
-TOLERANCE, MAX_TOLERANCE = 2e-4, 0.01
+# The bids of fewer rows than the last number take little time, and count for less.
+TOLERANCE, MAX_TOLERANCE, MIN_DEAR_ROWS = 2e-4, 0.01, 2**13
 # The bound is loose where many rows tie. So the tolerance is this many times wider after a phase
 # that has gained this many times less than it.
 STALLED_FACTOR = 5
@@ -98,7 +102,7 @@ class CappedSearch:
 
     def rough(self) -> Placement:
         """The result of one phase."""
-        self._run_phase(self._lower_step(ROUGH_STEP_FALL, ROUGH_STEP))
+        self._run_phase(self._lower_step(ROUGH_STEP))
         unsold = self._unsold()
         if unsold.sum() > self._tolerance() * self._auction.costs.sum():
             self._cut_prices(unsold)
@@ -107,7 +111,7 @@ class CappedSearch:
     def fine(self) -> Placement:
         """The best result of the phases that it takes to come close to the optimum."""
         bidding, auction, prices = self._bidding, self._auction, self._prices
-        least, lower_bound, patience = math.inf, 0.0, self._lower_step(FINE_STEP_FALL, FINE_STEP)
+        least, lower_bound, patience = math.inf, 0.0, self._lower_step(FINE_STEP)
         for _ in range(MAX_FINE_PHASES):
             step = bidding.step
             self._run_phase(patience)
@@ -126,36 +130,41 @@ class CappedSearch:
                 break
             if unsold.sum() > regret:
                 self._cut_prices(unsold)
-            else:  # A coarse step has left every price too high by about that much.
-                np.maximum(prices - bidding.step, 0, out=prices)
-                bidding.step /= FINE_STEP_FALL
+            else:
+                self._refine_step()
         return best
 
-    def _lower_step(self, factor: float, least_share: float) -> float:
-        """Divide it by the factor, down to a share of the usual cost. Returns the patience due."""
+    def _lower_step(self, least_share: float) -> float:
+        """For a first phase; down to a share of the usual cost. Returns the patience due."""
         bidding = self._bidding
         # Before the first phase, or if all costs are 0, anything will do that gives steps a size.
         scale = self._usual_cost or bidding.least_charges().mean() or bidding.lists.bounds.mean()
         patience = WARM_PATIENCE if bidding.step else 1
         least = least_share * (scale if 0 < scale < math.inf else 1)
-        bidding.step = max(bidding.step / factor, least)
+        bidding.step = max(bidding.step / FIRST_STEP_FALL, least)
         return patience
 
     def _run_phase(self, patience: float) -> None:
-        """If far rows make up nearly all of the cost, a step that suits them would put the others
-        in cells at random. The phase is then repeated, with ever smaller steps."""
+        """A step that suits far rows would put the others in cells at random. After such a step the
+        phase is repeated, with ever smaller ones."""
         bidding = self._bidding
         bidding.run_phase(patience)
-        bulk_cost = _bulk_cost(self._auction.costs)
-        for _ in range(MAX_BULK_PHASES if bulk_cost else 0):
-            finest = FINE_STEP_FALL * MIN_STEP * self._prices.max()
-            if bidding.step <= max(MAX_BULK_STEP * bulk_cost, finest):
+        costs = self._auction.costs
+        wanted = MAX_BULK_STEP * _bulk_cost(costs) or MAX_STEP * costs.mean()
+        is_in_reach = wanted > FINE_STEP_FALL * MIN_STEP * self._prices.max()
+        for _ in range(MAX_BULK_PHASES if is_in_reach else 0):
+            if bidding.step <= wanted:
                 break
-            bidding.step /= FINE_STEP_FALL
+            self._refine_step()
             bidding.run_phase(BULK_PATIENCE)
 
+    def _refine_step(self) -> None:
+        self._bidding.lower_prices(OVERSHOOT_STEPS * self._bidding.step)
+        self._bidding.step /= FINE_STEP_FALL
+
     def _tolerance(self) -> float:
-        return min(TOLERANCE * (1 + self._bidding.work_each), MAX_TOLERANCE)
+        work_each = self._bidding.work_each * min(1, self._bidding.lists.n_rows / MIN_DEAR_ROWS)
+        return min(TOLERANCE * (1 + work_each), MAX_TOLERANCE)
 
     def _unsold(self) -> np.ndarray:
         """What the places that are left over in each cell are priced at."""
@@ -163,7 +172,7 @@ class CappedSearch:
 
     def _cut_prices(self, unsold: np.ndarray) -> None:
         cut = CUT_SHARE * float((self._prices * (unsold / unsold.sum())).sum())
-        np.maximum(self._prices - cut, 0, out=self._prices)
+        self._bidding.lower_prices(cut)
         self._bidding.step = max(self._bidding.step, CUT_STEP_SHARE * cut)
 
     def _placement(self) -> Placement:

@@ -16,8 +16,8 @@ def files_in(folder: Path) -> list[tuple[Path, dict[str, str | None]]]:
     """
     pa, datasets = require("pyarrow", "cli"), require("pyarrow.dataset", "cli")
     root, found = folder.resolve(), []
-    for name, kind in _LOG_FOLDERS.items():
-        for log in (*(above / name for above in root.parents), *root.rglob(name)):
+    for marker, kind in _LOG_FOLDERS.items():
+        for log in (*(above / marker for above in root.parents), *root.rglob(marker)):
             if log.is_dir():
                 raise ValueError(
                     f"{log.parent} is a {kind} table, whose files also hold rows that were "
