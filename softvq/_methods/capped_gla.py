@@ -14,17 +14,19 @@ from softvq._core.rows import sums
 from softvq._core.rows.cells import Cells
 from softvq._data.block import Block, CellStats
 from softvq._encodings.centers import Codevectors
+from softvq._methods import crowding
 from softvq._methods.config import FitConfig
+from softvq._metrics.base import Trait
 from softvq._metrics.jaccard import Jaccard
 from softvq._search.bidding import CappedRows
 from softvq._search.capped import CappedSearch, Placement, pilot_market
 from softvq._search.searcher import Searcher
 
 MIN_WEIGHT = 2.0**-20  # of the largest. A row without weight still prefers the nearer cell.
-ITERATIONS = 11  # at most, at an effort of 1
+ITERATIONS = 8  # at most, at an effort of 1
 # They end once the cap adds under MIN_EXCESS to the error, or once one changes the error by under
-# MIN_EXCESS_GAIN of what the cap adds.
-MIN_EXCESS, MIN_EXCESS_GAIN = 6e-4, 0.015
+# MIN_GAIN of it, or by under MIN_EXCESS_GAIN of what the cap adds.
+MIN_EXCESS, MIN_GAIN, MIN_EXCESS_GAIN = 6e-4, 3e-4, 0.015
 # Centroids go on by this share of their last step, unless that saved over MAX_SMOOTH_GAIN.
 MOMENTUM, MAX_SMOOTH_GAIN = 0.85, 0.02
 # They run on a sample of so many rows a cell, if that is MIN_THINNING times fewer than all. Where
@@ -48,6 +50,8 @@ def design(
     rows, pool, free_error = capped_rows(block, cap), block.pool, free.error
     # With few distinct rows of weight above 0, a free fit has fewer codevectors.
     codevectors = np.resize(free.codevectors, (config.size, free.codevectors.shape[1]))
+    if Trait.SUMS in block.metric.traits and config.monitor.allowed(1) > 0:
+        codevectors = crowding.relieve(block, codevectors, free_error, cap)
     searcher = _searcher(block, codevectors)
     pilot = pilot_market(rows, searcher, pool)
     is_clumped = pilot is not None and pilot.work_each > CLUMPED_WORK_EACH
@@ -100,7 +104,8 @@ def _iterate(
         monitor.iterated(centroids, remaining)
         excess, change = error - free_error, max(abs(before - error), abs(gain) * error)
         is_cheap = config.effort * excess <= MIN_EXCESS * error
-        if is_cheap or config.effort * change <= MIN_EXCESS_GAIN * excess or not remaining:
+        is_slow = config.effort * change <= max(MIN_GAIN * error, MIN_EXCESS_GAIN * excess)
+        if is_cheap or is_slow or not remaining:
             return _rounded(block, centroids)
         is_smooth = gain < MAX_SMOOTH_GAIN and not isinstance(block.metric, Jaccard)
         ahead = centroids + MOMENTUM * is_smooth * (centroids - last)

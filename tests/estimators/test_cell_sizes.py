@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from softvq import BinaryCodebook, BinaryVQ, FloatCodebook, FloatVQ, ResidualCodebook, ResidualVQ
-from softvq._methods import capped_gla
+from softvq._methods import capped_gla, crowding
 
 seeds = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -79,6 +79,14 @@ def test_momentum_lowers_the_error(rng, monkeypatch):
     usual = FloatVQ(40, max_cell_size=150).fit(X).inertia_
     monkeypatch.setattr(capped_gla, "MOMENTUM", 0)
     assert usual < 0.9997 * FloatVQ(40, max_cell_size=150).fit(X).inertia_
+
+
+def test_codevectors_move_into_crowded_cells_before_the_first_auction(rng, monkeypatch):
+    X = uneven(rng, 6000, 64)
+    monkeypatch.setattr(capped_gla, "ITERATIONS", 0)
+    usual = FloatVQ(12, max_cell_size=500).fit(X).inertia_
+    monkeypatch.setattr(crowding, "MAX_ROUNDS", 0)
+    assert usual < 0.9 * FloatVQ(12, max_cell_size=500).fit(X).inertia_
 
 
 def test_a_cap_that_no_cell_reaches_changes_nothing(rng):
@@ -202,6 +210,13 @@ def test_assign_moves_the_rows_that_lose_least():
     book = BinaryCodebook([[0, 0, 0, 0], [1, 1, 1, 1]])
     assert book.assign([[0, 0, 0, 0], [0, 0, 0, 1], [0, 0, 0, 0]], 2).tolist() == [0, 1, 0]
     assert book.assign(np.zeros((0, 4)), 2).tolist() == []
+
+
+def test_tight_clumps_give_up_no_more_rows_than_they_must(rng):
+    X = 1000 * (np.arange(312) % 3) + 1e-6 * rng.normal(size=312)
+    book = FloatCodebook(X[np.r_[0:39:3, 1:58:3, 2:59:3]])  # The clumps have 13, 19 and 19.
+    gaps = np.abs(X - book.decode(book.assign(X, 7)))
+    assert np.count_nonzero(gaps > 1) == 104 - 13 * 7
 
 
 def test_what_cannot_keep_a_cap_is_refused_before_training(rng):
