@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from softvq._linkage import linkage
     from softvq._loading import load
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BinaryCodebook",
