@@ -103,7 +103,7 @@ def test_ctrl_c_stops_every_method_and_keeps_the_earlier_fit():
             interrupt(lambda: vq.fit(X), 0.1)
             print(np.array_equal(vq.cluster_centers_, earlier))
     """)
-    assert stopped == ["True"] * 12
+    assert stopped == ["True"] * 13
 
 
 def test_an_error_in_the_progress_callback_keeps_the_earlier_fit(rng):

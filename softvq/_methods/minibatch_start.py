@@ -24,6 +24,7 @@ WEIGHTS_TRIED = 6  # Each is half the one before, and none is under that of one 
 MIN_BIT_MARGIN = 0.1  # A softened bit stays this far from a half.
 EQUAL_DISTANCE_SHARE = 1e-6  # Within this much of the mean distance, a row is a centroid.
 MAX_ERROR_GIVEN_UP = 0.002  # This share of the error is given up to keep them as they are.
+CHANCE_DEVIATIONS = 2.5  # So is a loss of so many standard errors, which may be none at all.
 # Rows of the batch are dropped as a start if a fit of half of it has this much less error.
 GUESS_MARGIN = 0.005
 # Codevectors of bits weigh one batch if they beat a fit of half a batch by less than this many
@@ -73,12 +74,17 @@ def resume(start: np.ndarray, batch: Source, config: FitConfig) -> Resumed | Non
         return Resumed(state(rows_a_cell))
     seen = state_of(first.stats(centers, False), batch.weight / data.weight)
     weights = np.unique(np.maximum(most / 2 ** np.arange(WEIGHTS_TRIED), min(most, rows_a_cell)))
-    errors = {rows: second.error(centers_of(metric, pooled(state(rows), seen))) for rows in weights}
-    least = min(errors.values())
-    harmless = max(
-        rows for rows, error in errors.items() if error <= (1 + MAX_ERROR_GIVEN_UP) * least
-    )
+    trials = (second.assign(centers_of(metric, pooled(state(rows), seen))) for rows in weights)
+    errors = np.array([second.weighted(trial.distances) for trial in trials])
+    harmless = weights[_are_harmless(errors)].max()
     return Resumed(state(harmless), supposed / most)
+
+
+def _are_harmless(errors: np.ndarray) -> np.ndarray:
+    """For each trial's errors of the same rows: whether the best leads by little or by chance."""
+    best = errors[errors.sum(axis=1).argmin()]
+    by_chance = CHANCE_DEVIATIONS * (errors - best).std(axis=1) * np.sqrt(len(best))
+    return (errors - best).sum(axis=1) <= np.maximum(MAX_ERROR_GIVEN_UP * best.sum(), by_chance)
 
 
 def _fit_error(learnt: Block, judged: Block, config: FitConfig) -> float:
