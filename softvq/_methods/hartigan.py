@@ -26,6 +26,8 @@ MAX_GAIN_RATIO = 0.95  # Each sweep is expected to gain no more than this share 
 # A relocation is tried if it promises the first share of the error, and followed by another if it
 # has gained the second.
 MIN_PROFIT, MIN_ROUND_GAIN = 0.0005, 0.004
+# If one cell has most rows, and leaves under so many a cell, those are far and no heat moves them.
+FAR_CELL_ROWS = 2
 SAME_ERROR = 1e-4  # Two starts that end within this share of each other have found the same cells.
 
 
@@ -140,7 +142,8 @@ class _LocalSearch:
         if not (count := self._monitor.allowed(2 * self._sweeps.hot_sweeps) // 2):
             return
         labels, error = self.sweeper.labels, self._error()
-        if np.count_nonzero(np.bincount(labels) > 1) < 2:  # The other cells are single far rows.
+        sizes = np.bincount(labels)
+        if len(labels) - sizes.max() < min(FAR_CELL_ROWS * len(sizes), sizes.max()):
             return
         heat = self._sweeps.heat * self.sweeper.margin()
         for left in range(count, 0, -1):

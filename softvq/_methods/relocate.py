@@ -23,9 +23,8 @@ from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.block import Block
 
 MERGE_PARTNERS = 8  # So many neighbours of a cell are tried as its partner in a merge.
-MAX_CARVED_SHARE = (
-    0.3  # Cuts that each take less than this share of a cell can all be made at once.
-)
+# Cuts that each take less than this share of a cell can all be made at once.
+MAX_CARVED_SHARE = 0.3
 MIN_SAMPLED_SHARE = 1 / 8  # A trial sees this much of its cell, so that few rows stay unseen.
 MAX_FAR_CUT_SHARE = 0.22  # So many of the codevectors may move to single far rows in one turn.
 # Once the cells around have settled, a merge costs less and a cut gains more, by about this share

@@ -139,6 +139,11 @@ def test_dask_auto_gives_the_same_bytes(client, stream, sampled):
     np.testing.assert_array_equal(vq.predict(X).compute(), vq.predict(ROWS))
 
 
+def test_dask_auto_takes_no_copies_for_a_sample(client):
+    vq, X = FloatVQ(700), np.tile(REALS[:3000] / REALS.std(axis=0), (8, 5))
+    assert outcome(vq.fit(X)) == outcome(vq.fit(da.from_array(X, (9000, -1))))
+
+
 @pytest.mark.parametrize("method", ["sa", "lbg"])
 def test_dask_with_the_other_pass_based_methods(client, method):
     vq = FloatVQ(4, method, max_iter=5)

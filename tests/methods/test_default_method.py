@@ -130,6 +130,17 @@ def test_a_sample_is_drawn_by_importance_where_an_even_one_would_mislead(rng):
     assert distortion(vq, rows) < 1.02 * distortion(vq.set_params(effort=3), rows)
 
 
+def test_a_sample_with_far_rows_is_swept(rng):
+    vq, rows = FloatVQ(20), rng.standard_t(2, (1_000_000, 2))
+    assert np.mean([vq.set_params(random_state=s).fit(rows).distortion_ for s in range(3)]) < (
+        distortion(vq, rows, 3)  # That plan is the first sample's, which has passes.
+    )
+
+
+def test_a_thin_sample_without_clusters_gets_more_passes(rng):
+    assert_rises(FloatVQ(56), rng.normal(size=(200_000, 9)), 3, count=19, stage_length=9)
+
+
 def test_the_passes_over_all_rows_remove_a_samples_error(rng):
     centres = 10 * np.eye(3)
     rows = centres[np.arange(60_000) % 3] + rng.normal(size=(60_000, 3))

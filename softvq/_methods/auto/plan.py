@@ -57,8 +57,9 @@ MAX_WIDE_ROWS_EACH, MAX_FAINT_CLUSTERS = 2, 16
 # lists and threads, but a fixed cost of milliseconds, so up to some work sweeps are the quicker.
 PAIR_COMPONENTS = 6
 MAX_SWEPT_WORK = {Bits: 2.4e6, Reals: 6e6, SparseReals: 2e8}
-# Sweeps end lower where cells have under so many short rows, and so get up to 5 times that work.
-SMALL_CELL_ROWS, MAX_SMALL_CELL_FACTOR = 64, 5
+# Sweeps end lower on short rows if some are far, or if cells have under so many. They then get up
+# to 5 times that work.
+SMALL_CELL_ROWS, MAX_SWEPT_FACTOR = 64, 5
 MAX_SWEPT_VALUES = 2**24  # Sweeps hold a copy of dense rows.
 # A start costs its sweeps' work, and this much for each component of a row and of a mean. Further
 # starts get START_WORK between them, or after a sample this share of the work of a pass over all
@@ -74,6 +75,9 @@ RELOCATION = Relocation(every=2, until=0.9, sample=48, axis_rounds=2, neighbours
 TUNING = Tuning(momentum=0.9, handicap=(2.8, 1), rivals_last=4, relocation=RELOCATION)
 PASSES = Passes(16, TUNING, stage_length=9, early_cell_rows=88)
 REAL_PASSES, LONG_REAL_LISTED = 19, 96
+# Passes on a sample of reals cost little beside those on all rows, and without clusters they gain
+# for long. So they are as many times more as it is thinner than the first number, up to the second.
+SAMPLE_THINNING, MAX_SAMPLE_FACTOR = 2, 2
 # Long rows in fewer cells than this get fewer passes, down to a third for 2 cells.
 MIN_SIZE_FOR_ALL_PASSES = 256
 SETTLED = 3e-4  # See `Tuning`. It is less where a pass compares a row with only some cells.
@@ -133,14 +137,17 @@ def _may_be_faint(encoding: Encoding, n_rows: int, size: int) -> bool:
     return 1 < size <= MAX_FAINT_CLUSTERS and n_rows < MAX_WIDE_ROWS_EACH * encoding.components_read
 
 
-def _is_swept(encoding: Encoding, n_rows: int, config: FitConfig) -> bool:
+def _is_swept(
+    encoding: Encoding, n_rows: int, config: FitConfig, has_far_rows: bool = False
+) -> bool:
     """Whether Hartigan's sweeps find the cells, and not the passes."""
     if config.rounding is Rounding.NONE or encoding.has_gaps or isinstance(encoding, Bytes):
         return False
     size, is_long = config.size, encoding.dim >= MIN_LONG_COMPONENTS
     most = next(work for kind, work in MAX_SWEPT_WORK.items() if isinstance(encoding, kind))
     if isinstance(encoding, Reals) and not is_long:
-        most *= min(max(1, SMALL_CELL_ROWS * size / n_rows), MAX_SMALL_CELL_FACTOR)
+        smallness = min(max(1, SMALL_CELL_ROWS * size / n_rows), MAX_SWEPT_FACTOR)
+        most *= MAX_SWEPT_FACTOR if has_far_rows else smallness
     # Without bytes or lists, passes have no lead on long rows.
     is_level = config.rounding is Rounding.FLOAT32 and is_long and size <= LONG_REAL_LISTED
     if is_level or _may_be_faint(encoding, n_rows, size):
@@ -152,17 +159,18 @@ def choose_plan(
     data: TrainingSet, config: FitConfig, n_rows: int, has_far_rows: bool = False
 ) -> Plan:
     """The plan for these distinct rows, which may be a sample of `n_rows`."""
-    metric, size = data.metric, config.size
+    metric, size, is_sample = data.metric, config.size, math.isfinite(data.rate)
+    n_rows = n_rows if is_sample else data.n_rows  # Some sources count copies, and some do not.
     effort = config.effort * (MEDOID_START_EFFORT if config.medoids else 1)
-    is_swept = not is_scalar(metric) and _is_swept(data.encoding, data.n_rows, config)
+    is_swept = not is_scalar(metric) and _is_swept(data.encoding, data.n_rows, config, has_far_rows)
     has_passes = not is_scalar(metric) and not is_swept
-    is_refined = math.isfinite(data.rate) and not ends_on_sample(metric, config)
+    is_refined = is_sample and not ends_on_sample(metric, config)
     is_refined &= effort >= 1 or size <= MAX_LOW_EFFORT_REFINED_SIZE
     flips = _flips(data, size, effort)
     return Plan(
         splits=has_passes and _may_be_faint(data.encoding, data.n_rows, size),
         sweeps=_sweeps(data, size, effort, n_rows, has_far_rows) if is_swept else None,
-        passes=_passes(data, config, effort, flips is not None) if has_passes else None,
+        passes=_passes(data, config, effort, n_rows, flips is not None) if has_passes else None,
         flips=flips,
         set_medians=_set_medians(data, size, effort) if isinstance(metric, Jaccard) else None,
         medoid_offers=_medoid_offers(data, config) if config.medoids else None,
@@ -207,15 +215,23 @@ def _passes_of_bits(data: TrainingSet, config: FitConfig, has_flips: bool) -> Pa
     return replace(passes, tuning=replace(TUNING, hardness=hardnesses, relocation=relocation))
 
 
-def _passes_of_reals(is_long: bool) -> Passes:
+def _passes_of_reals(is_long: bool, thinning: float) -> Passes:
+    """For one row in `thinning`."""
     tuning = replace(TUNING, listed=LONG_REAL_LISTED) if is_long else TUNING
-    return replace(PASSES, count=REAL_PASSES, stage_length=REAL_PASSES // 2, tuning=tuning)
+    factor = min(max(1, thinning / SAMPLE_THINNING), MAX_SAMPLE_FACTOR)
+    count, rows = round(factor * REAL_PASSES), factor**2 * PASSES.early_cell_rows
+    return Passes(count, tuning, stage_length=count // 2, early_cell_rows=rows)
 
 
-def _passes(data: TrainingSet, config: FitConfig, effort: float, has_flips: bool) -> Passes:
+def _passes(
+    data: TrainingSet, config: FitConfig, effort: float, n_rows: int, has_flips: bool
+) -> Passes:
     size, dim, is_bits = config.size, data.metric.dim, isinstance(data.encoding, Bits)
     is_long = dim >= MIN_LONG_COMPONENTS
-    passes = _passes_of_bits(data, config, has_flips) if is_bits else _passes_of_reals(is_long)
+    if is_bits:
+        passes = _passes_of_bits(data, config, has_flips)
+    else:
+        passes = _passes_of_reals(is_long, n_rows / data.n_rows)
     tuning, relocation = passes.tuning, passes.tuning.relocation
     assert relocation is not None
     share = min(1, max(MIN_ROUND_COST, size / DEAR_ROUND_SIZE))
