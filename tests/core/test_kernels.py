@@ -105,7 +105,7 @@ def test_listed_search_with_rounded_centroids(sparse, rng, dim, n, size, density
         scorer = SoftScorer(centroids, pool, sparse=sparse)
         labels, _ = search.nearest_listed(scorer, view, cells, lists, pool, handicaps=handicaps)
     listed = np.take_along_axis(rounded_scores(rows, centroids), lists[cell], 1)
-    listed[:, 0] += (127 * handicaps).astype(int)[cell]
+    listed[:, 0] += np.ceil(127 * handicaps)[cell]
     np.testing.assert_array_equal(labels[:, 0], lists[cell, listed.argmin(1)][cells.order])
 
 
