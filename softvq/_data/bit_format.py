@@ -6,7 +6,7 @@ from typing import Any, NoReturn, Self
 
 import numpy as np
 
-from softvq._core.rows.packing import to_words
+from softvq._core.rows.packing import cut_run, to_words
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data import integers
 from softvq._data.input_format import InputFormat
@@ -107,9 +107,8 @@ class BitFormat(InputFormat):
             return to_words(packed, dim, self.bitorder == "big", pool)
 
         def pack(bits: np.ndarray) -> np.ndarray:
-            axis = 1 if dim % 8 else None  # one long run is far quicker than short rows
-            packed = np.packbits(np.ascontiguousarray(bits), axis, bitorder="little")
-            return to_words(packed.reshape(len(bits), (dim + 7) // 8), dim, False, pool)
+            run = np.packbits(bits.ravel(), bitorder="little")  # far quicker than row by row
+            return cut_run(run, len(bits), dim, pool)
 
         gapped = self.gapped
         if values.dtype.kind == "b" and not gapped:

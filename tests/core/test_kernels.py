@@ -11,7 +11,7 @@ from softvq._core.design import sa_short
 from softvq._core.rows import sums
 from softvq._core.rows.cells import Cells
 from softvq._core.rows.distinct import collapse
-from softvq._core.rows.packing import binarise, to_words
+from softvq._core.rows.packing import binarise, cut_run, to_words
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._core.search import nearest as search
 from softvq._core.search.bit_scorers import SoftScorer
@@ -52,6 +52,14 @@ def assert_best(found, table, k):
     order = np.argsort(table, axis=1, kind="stable")[:, :k]
     np.testing.assert_array_equal(found[0], order)
     np.testing.assert_allclose(found[1], np.take_along_axis(table, order, 1), rtol=1e-13)
+
+
+@given(seeds, widths, row_counts)
+def test_a_run_of_bits_is_cut_into_rows_of_words(rng, dim, n):
+    bits = rng.random((n, dim)) < 0.5
+    found = cut_run(np.packbits(bits, bitorder="little"), n, dim, ThreadPool(1))
+    padded = np.pad(bits, ((0, 0), (0, -dim % 32)))
+    np.testing.assert_array_equal(found.view(np.uint8), np.packbits(padded, 1, bitorder="little"))
 
 
 @pytest.mark.parametrize("form", FORMS)

@@ -1,6 +1,6 @@
 """Packed bytes and centroids to the kernels' words."""
 
-from libc.stdint cimport uint8_t, uint32_t
+from libc.stdint cimport uint8_t, uint32_t, uint64_t
 from libc.string cimport memcpy
 
 from softvq._core.rows.reals cimport RealRows
@@ -51,6 +51,44 @@ def to_words(const uint8_t[:, ::1] packed, int n_bits, bint high_first, ThreadPo
     job.source, job.stride, job.out = &packed[0, 0], packed.shape[1], &view[0, 0]
     job.n_bits, job.high_first = n_bits, high_first
     pool.run(job, packed.shape[0], 1 + packed.shape[1] / 4.0)
+    return out
+
+
+cdef class Cutting(Job):
+    """An item is a row; see `cut_run`."""
+
+    cdef const uint8_t[::1] source
+    cdef uint32_t[:, ::1] out
+    cdef Py_ssize_t n_bits
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
+        cdef Py_ssize_t words = self.out.shape[1], size = self.source.shape[0], i, w, at
+        cdef uint32_t last_mask = 0xFFFFFFFFu >> 32 * words - self.n_bits
+        cdef const uint8_t* source = &self.source[0]
+        cdef uint32_t* out
+        cdef uint64_t piece
+        cdef int shift
+        for i in range(start, stop):
+            out, at, shift = &self.out[i, 0], i * self.n_bits >> 3, i * self.n_bits & 7
+            for w in range(words):
+                if at + 8 <= size:
+                    memcpy(&piece, source + at, 8)
+                else:
+                    piece = 0
+                    memcpy(&piece, source + at, size - at)
+                out[w] = <uint32_t>(piece >> shift)
+                at += 4
+            out[words - 1] &= last_mask
+
+
+def cut_run(const uint8_t[::1] run, Py_ssize_t n_rows, int n_bits, ThreadPool pool):
+    """As `to_words`, from rows that follow one another without padding, the first bit lowest."""
+    cdef Cutting job = Cutting()
+    if run.shape[0] != (n_rows * n_bits + 7) // 8:
+        raise ValueError(f"{run.shape[0]} bytes are not {n_rows} rows of {n_bits} bits")
+    job.source, job.n_bits = run, n_bits
+    job.out = out = np.empty((n_rows, (n_bits + 31) // 32), np.uint32)
+    pool.run(job, n_rows, 1 + n_bits / 32.0)
     return out
 
 
