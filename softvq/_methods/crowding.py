@@ -19,7 +19,7 @@ MAX_ROUNDS, MIN_MOVED_SHARE = 4, 0.05  # No round follows one that moves fewer o
 MIN_CROWDING = 1.5  # A cell is cut only if it has this many times the cap.
 # A row above the cap is charged this share of the mean error if the cells have no room to spare,
 # and half as much if they have this share more.
-OVERFLOW_CHARGE, HALVING_ROOM = 0.3, 0.04
+OVERFLOW_CHARGE, HALVING_ROOM = 0.3, 0.015
 TRIAL_ROWS, AXIS_ROUNDS = 128, 2  # of a trial cut
 
 

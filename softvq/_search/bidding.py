@@ -14,7 +14,7 @@ from softvq._core.search.auction import Auction
 from softvq._core.search.shortlists import Shortlists
 from softvq._search.searcher import Searcher
 
-TABLE_BYTES, MIN_TABLE_ROWS_A_THREAD = 2**21, 96  # Rows are listed in blocks of this size.
+TABLE_BYTES, MIN_TABLE_ROWS_A_THREAD = 2**23, 96  # Rows are listed in blocks of this size.
 MAX_COPIED_ROW_BYTES = 256  # Longer rows are read where they are, through an index.
 # The unit of *work* is a bid. A row's new list costs RENEWAL_WORK, and a look at it REVIEW_WORK.
 # However few the rows, each turn of renewals also uses up TURN_WORK of the work that is allowed.

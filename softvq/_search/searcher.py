@@ -194,8 +194,6 @@ class Searcher:
         table = np.empty((rows.size, lists.size), self.metric.transform_dtype)
         self._fill(rows, pool, table, roots=False)
         roughness = 0 if table.dtype == np.int32 else MAX_TABLE_ERROR
-        if table.dtype == np.float32 and table.max() == np.inf:  # A square has overflowed.
-            roughness = np.inf
         lists.renew(ids, self._exact(rows, pool), rows, table, roughness, prices, noise, pool)
 
     def measure_lists(

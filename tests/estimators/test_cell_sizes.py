@@ -67,18 +67,22 @@ def test_the_results_describe_capped_cells(rng, kind, cap, weighted):
 @pytest.mark.parametrize("kind", ["euclidean", "cosine", "sparse", "hamming", "jaccard"])
 def test_a_capped_fit_beats_capping_a_free_one(rng, kind):
     estimator, settings, convert = KINDS[kind]
-    X = convert(uneven(rng))
-    free = estimator(12, **settings).fit(X)
-    free.labels_ = free.codebook_.assign(X, 125)
-    fitted = estimator(12, max_cell_size=125, **settings).fit(X)
-    assert free.inertia_ < fitted.inertia_ < 0.998 * distances_to_own(free, X).sum()
+    ratios = []
+    for _ in range(4):
+        X = convert(uneven(rng))
+        free = estimator(12, **settings).fit(X)
+        free.labels_ = free.codebook_.assign(X, 125)
+        fitted = estimator(12, max_cell_size=125, **settings).fit(X)
+        assert free.inertia_ < fitted.inertia_
+        ratios.append(fitted.inertia_ / distances_to_own(free, X).sum())
+    assert np.mean(ratios) < 0.998
 
 
 def test_momentum_lowers_the_error(rng, monkeypatch):
-    X = rng.normal(size=(6000, 16)) * rng.lognormal(0, 0.3, (6000, 1))
-    usual = FloatVQ(40, max_cell_size=150).fit(X).inertia_
+    sets = rng.normal(size=(6, 6000, 16)) * rng.lognormal(0, 0.3, (6, 6000, 1))
+    usual = sum(FloatVQ(40, max_cell_size=150).fit(X).inertia_ for X in sets)
     monkeypatch.setattr(capped_gla, "MOMENTUM", 0)
-    assert usual < 0.9997 * FloatVQ(40, max_cell_size=150).fit(X).inertia_
+    assert usual < 0.9997 * sum(FloatVQ(40, max_cell_size=150).fit(X).inertia_ for X in sets)
 
 
 def test_codevectors_move_into_crowded_cells_before_the_first_auction(rng, monkeypatch):

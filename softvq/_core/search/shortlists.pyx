@@ -5,7 +5,7 @@ and the cell's price. A table of rough scores only nominates, so that the lists 
 every instruction set. Listing a row takes O(M) time beside the table, and a list takes 104 bytes.
 """
 
-from libc.float cimport FLT_MIN
+from libc.float cimport FLT_MAX, FLT_MIN
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
@@ -20,6 +20,7 @@ import numpy as np
 
 cdef enum:
     STRANDS = 16  # The least charges of so many strands of the cells bound those of the list.
+    ROWS_AHEAD = 4  # Rows are fetched so far ahead, since they lie scattered.
 
 ctypedef fused Score:
     int32_t
@@ -109,7 +110,7 @@ cdef class Measuring(ListJob):
         cdef Work work
         self.start_work(&work, worker)
         for i in range(start, stop):
-            self.rows.prefetch(min(i + 2, stop - 1))
+            self.rows.prefetch(min(i + ROWS_AHEAD, stop - 1))
             self.focus(&work, i)
             own, cost = self.lists.of + i, -1
             for place in range(min(<Py_ssize_t>LISTED, self.lists.size)):
@@ -138,6 +139,7 @@ cdef class Listing(ListJob):
         cdef Work work
         self.start_work(&work, worker)
         for i in range(start, stop):
+            self.rows.prefetch(min(i + ROWS_AHEAD, stop - 1))
             self.renew(i, &work, <double*>self.scratch.of(worker))
 
     cdef void renew(self, Py_ssize_t at, Work* work, double* charges) noexcept nogil:
@@ -155,7 +157,7 @@ cdef class Listing(ListJob):
             fill_charges(&self.floats[at, 0], weight, prices, noise, size, charges)
         else:
             fill_charges(&self.doubles[at, 0], weight, prices, noise, size, charges)
-        n = self.nominate(charges, found)
+        n = self.nominate(charges, weight, found)
         self.focus(work, at)
         for f in range(n):
             j = found[f]
@@ -166,7 +168,7 @@ cdef class Listing(ListJob):
             found[f] += first
         self.keep(i, found, costs, charges, n)
 
-    cdef Py_ssize_t nominate(self, double* charges, int32_t* found) noexcept nogil:
+    cdef Py_ssize_t nominate(self, double* charges, double weight, int32_t* found) noexcept nogil:
         """Find all that may be on the list or just off it, and return their number."""
         cdef double least[STRANDS]
         cdef Py_ssize_t size = self.lists.size, n = 0, j = 0
@@ -182,6 +184,8 @@ cdef class Listing(ListJob):
         limit = first_left_out(least, STRANDS)
         if self.roughness:
             limit = (limit + FLT_MIN) * (1 + 3 * self.roughness)
+        if self.floats is not None and 2 * limit > weight * FLT_MAX:  # Squares may have overflowed.
+            limit = INFINITY
         for strand in range(STRANDS):
             strands[n_strands] = strand
             n_strands += least[strand] <= limit
