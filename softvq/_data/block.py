@@ -26,6 +26,17 @@ class Assignment:
 
 
 @dataclass(frozen=True)
+class CellTotals:
+    """Each cell's weight, and the weighted total of its distances."""
+
+    weights: np.ndarray
+    errors: np.ndarray
+
+    def __add__(self, other: "CellTotals") -> "CellTotals":
+        return CellTotals(self.weights + other.weights, self.errors + other.errors)
+
+
+@dataclass(frozen=True)
 class CellStats:
     """Each cell's weight and sums; and the weighted total of its distances, 0 unless measured."""
 
@@ -138,16 +149,14 @@ class Block:
             > MAX_EVEN_WEIGHT_RATIO
         )
 
-    def part(self, ids: np.ndarray) -> "Block":
-        """The rows with these numbers (int32), without weights and without a copy."""
-        index = ids if self.index is None else self.index[ids]
-        return Block(self.metric, self.stored, None, self.pool, index=index)
+    def part(self, ids: np.ndarray, weights: np.ndarray | None = None) -> "Block":
+        """The rows with these numbers, without a copy, and with no weights but the given ones."""
+        index = ids.astype(np.int32, copy=False) if self.index is None else self.index[ids]
+        return Block(self.metric, self.stored, weights, self.pool, index=index)
 
     def chosen(self, ids: np.ndarray) -> "Block":
-        """`part`, with the rows' weights."""
-        index = ids.astype(np.int32) if self.index is None else self.index[ids]
-        weights = None if self.weights is None else self.weights[ids]
-        return Block(self.metric, self.stored, weights, self.pool, index=index)
+        """`part`, with the rows' own weights."""
+        return self.part(ids, None if self.weights is None else self.weights[ids])
 
     def head(self, count: int) -> "Block":
         """The first rows, without a copy."""
@@ -201,8 +210,12 @@ class Block:
         """The weighted total of the rows' distances to their nearest centers."""
         return float(self.weighted(self.assign(centers).distances).sum())
 
+    def totals_of(self, assignment: Assignment, size: int) -> CellTotals:
+        labels, distances = assignment.labels, assignment.distances
+        return CellTotals(*sums.weighted_totals(self.view, labels, distances, size))
+
     def stats_of(self, assignment: Assignment, size: int) -> CellStats:
-        errors = np.bincount(assignment.labels, self.weighted(assignment.distances), size)
+        errors = self.totals_of(assignment, size).errors
         cells = Cells(assignment.labels, size, self.pool)
         return CellStats(self.metric, *sums.totals(self.view, cells, self.pool), errors)
 

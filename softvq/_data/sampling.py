@@ -95,16 +95,17 @@ class Draw:
         importance: Importance | None,
     ) -> Self:
         """At an infinite rate, every row with its own weight. `total` is that of all weights."""
-        weights = block.weighted(np.ones(block.view.size))
         if math.isinf(rate):
+            weights = block.weighted(np.ones(block.view.size))
             if weights.all():
                 return cls(block.encoding, room, block.rows[:], weights)._within_room()
             drawn = np.flatnonzero(weights)
             return cls(block.encoding, room, block.take(drawn), weights[drawn])._within_room()
-        factors = np.broadcast_to(importance.factors(block) if importance else 1.0, len(weights))
-        drawn = np.flatnonzero(_random_numbers(block, seed) < rate * factors * weights)
-        least = reweighted(1 / factors[drawn], 1, rate * total)
-        weights = np.maximum(least, reweighted(weights[drawn], rate, total))
+        factors = importance.factors(block) if importance else np.ones(1)
+        drawn = np.flatnonzero(_random_numbers(block, seed) < block.weighted(rate * factors))
+        least = reweighted(1 / (factors[drawn] if importance else factors), 1, rate * total)
+        weights = np.ones(len(drawn)) if block.weights is None else block.weights[drawn]
+        weights = np.maximum(least, reweighted(weights, rate, total))
         return cls(block.encoding, room, block.take(drawn), weights)._within_room()
 
     def __add__(self, other: "Draw") -> "Draw":

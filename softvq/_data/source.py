@@ -12,7 +12,7 @@ from softvq._core.rows import sums
 from softvq._core.rows.cells import Cells, take_labels
 from softvq._core.rows.distinct import collapse
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._data.block import Assignment, Block, CellStats, Farthest
+from softvq._data.block import Assignment, Block, CellStats, CellTotals, Farthest
 from softvq._data.sampling import Draw, FirstDrawn, Importance
 from softvq._encodings.base import Encoding
 from softvq._encodings.centers import Centers, Centroids, Codevectors
@@ -32,7 +32,7 @@ class HeldStats:
     """`CellStats` for rows in memory, whose sums are not kept: they can be added up at any time."""
 
     block: Block
-    cells: Cells
+    labels: np.ndarray
     weights: np.ndarray
     errors: np.ndarray
 
@@ -41,14 +41,16 @@ class HeldStats:
         return self.block.metric
 
     @property
+    def cells(self) -> Cells:
+        return Cells(self.labels, len(self.weights), self.block.pool)
+
+    @property
     def sums(self) -> np.ndarray:
         return sums.totals(self.block.view, self.cells, self.block.pool)[1]
 
     def means(self) -> np.ndarray:
-        block = self.block
-        return sums.means(block.view, self.cells, block.pool, dtype=block.encoding.centroid_dtype)[
-            1
-        ]
+        block, dtype = self.block, self.block.encoding.centroid_dtype
+        return sums.means(block.view, self.cells, block.pool, dtype=dtype)[1]
 
 
 @dataclass(frozen=True)
@@ -56,7 +58,7 @@ class Partition:
     """The cells that codevectors make of all rows of a source."""
 
     codevectors: Codevectors
-    stats: CellStats | HeldStats
+    stats: CellStats | HeldStats | CellTotals  # The last only if the metric `keeps_means`.
     labels: np.ndarray | None = None  # of the source's rows, unless they are on other machines
     distances: np.ndarray | None = None  # of the same, if they are held in memory
 
@@ -188,9 +190,8 @@ class TrainingSet(Block, Source):
 
     def partition(self, codevectors: Codevectors, earlier: Partition | None = None) -> Partition:
         found = (earlier and self._mended(earlier, codevectors)) or self.assign(codevectors)
-        cells = Cells(found.labels, len(codevectors.values), self.pool)
-        totals = sums.weighted_totals(self.view, cells, found.distances, self.pool)
-        stats = HeldStats(self, cells, *totals)
+        totals = self.totals_of(found, len(codevectors.values))
+        stats = HeldStats(self, found.labels, totals.weights, totals.errors)
         return Partition(codevectors, stats, found.labels, found.distances)
 
     def _mended(self, earlier: Partition, codevectors: Codevectors) -> Assignment | None:

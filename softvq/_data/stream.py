@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._data.block import Block, CellStats
+from softvq._data.block import Block, CellStats, CellTotals
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._data.source import Partition, Result, Source, TrainingSet
@@ -74,10 +74,11 @@ class Stream(Source):
     def partition(self, codevectors: Codevectors, earlier: Partition | None = None) -> Partition:
         labels = np.empty(self.n_rows, np.int32)
 
-        def record(block: Block) -> CellStats:
+        def record(block: Block) -> CellStats | CellTotals:
             found = block.assign(codevectors)
             labels[block.first : block.first + len(found.labels)] = found.labels
-            return block.stats_of(found, len(codevectors.values))
+            add_up = block.totals_of if self.metric.keeps_means else block.stats_of
+            return add_up(found, len(codevectors.values))
 
         return Partition(codevectors, self.gather(record), labels)
 

@@ -74,6 +74,14 @@ class Encoding(ABC):
     def codevectors(self, centroids: np.ndarray, pool: ThreadPool) -> np.ndarray:
         """Centroids rounded to codevectors."""
 
+    def narrowed(self, vectors: np.ndarray) -> np.ndarray:
+        """Vectors of the input's width, without any columns that this encoding leaves out."""
+        return vectors
+
+    def restored(self, vectors: np.ndarray) -> np.ndarray:
+        """The inverse of `narrowed`, with zeros in those columns."""
+        return vectors
+
     def to_true_units(self, centroids: np.ndarray) -> np.ndarray:
         """Centroids in the units of the user's rows, if rows are stored in others."""
         return centroids

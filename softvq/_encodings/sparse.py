@@ -49,11 +49,9 @@ class SparseReals(RealEncoding):
         return len(self.entries[-1]) / len(self.entries[0])
 
     def narrowed(self, vectors: np.ndarray) -> np.ndarray:
-        """Vectors of the matrix's width, without the columns that have no entry."""
         return vectors.take(self.used, axis=1)
 
     def restored(self, vectors: np.ndarray) -> np.ndarray:
-        """The inverse of `narrowed`, with zeros in those columns."""
         if self.dim == self.n_columns:
             return vectors
         wide = np.zeros((len(vectors), self.n_columns), vectors.dtype)

@@ -166,7 +166,9 @@ class Quantizer(Transformer, ABC, Generic[Book]):
         minibatch.check_usable(input_format.metric, call.config)
         earlier, columns = None, column_results(matrix)
         if fitted:
-            earlier = Outcome(self.codebook_.codevectors, TrainingState(*self._cells))
+            means, weights = self._cells
+            state = TrainingState(means.astype(self._means_dtype, copy=False), weights)
+            earlier = Outcome(self.codebook_.codevectors, state)
             names = vars(self).keys() & {"n_features_in_", "feature_names_in_"}
             columns = {name: getattr(self, name) for name in names}
         self._replace_results(self._run(call, lambda source: call.learn(source, earlier)) | columns)
@@ -248,7 +250,8 @@ class Quantizer(Transformer, ABC, Generic[Book]):
                 monitor.measure = functools.partial(_distortion, source)
             codevectors, state, partition, _ = outcome = work(source)
             book = self._codebook_class.of_codevectors(call.input_format, codevectors)
-            means: np.ndarray = state.centroids.astype(self._means_dtype, copy=False)
+            means = state.centroids  # If they are the codevectors, they are not held twice.
+            means = means if means is codevectors else means.astype(self._means_dtype, copy=False)
             results: dict[str, Any] = medoid_results(source, call.config, codevectors)
             if partition:
                 results |= call.measured(source, book, outcome) | self._more_results(means)

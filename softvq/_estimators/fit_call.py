@@ -1,5 +1,6 @@
 """The work of one call of `fit` or `partial_fit`, once its arguments have been checked."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -7,15 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from softvq._codebooks.flat import FlatCodebook
-from softvq._data.block import Assignment
+from softvq._data.block import Assignment, Block, CellTotals
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._data.opening import every_row
-from softvq._data.source import Partition, Source, TrainingSet
+from softvq._data.source import HeldStats, Partition, Source
 from softvq._data.weights import Weights
 from softvq._encodings.base import Encoding
 from softvq._encodings.centers import Codevectors
-from softvq._encodings.sparse import SparseReals
 from softvq._methods import capped, minibatch
 from softvq._methods.capped_gla import FreeFit, max_iterations
 from softvq._methods.catalogue import METHODS
@@ -24,9 +24,8 @@ from softvq._methods.finalize import distinct_codevectors, finalize
 from softvq._methods.minibatch_start import resume
 from softvq._methods.running_means import TrainingState, state_of
 from softvq._methods.train import has_few_rows, train
+from softvq._metrics.base import Metric
 from softvq._utils.progress import Reporter
-
-ColumnMap = Callable[[np.ndarray], np.ndarray]
 
 
 class Outcome(NamedTuple):
@@ -65,51 +64,52 @@ class FitCall:
         cap, monitor, free = config.max_cell_size, config.monitor, None
         assert cap is not None
         block, copies = every_row(self.input_format, self.matrix, self.weights, source.pool)
-        narrowed, restored = _column_maps(block.encoding)
         if copies.max() <= cap:
             with monitor.reserving(max_iterations(config)):
                 outcome = replace(self, compute_labels=True)._free(source, config)
             assert outcome.partition is not None
-            found, labels = narrowed(outcome.codevectors), source.input_labels(outcome.partition)
+            found = block.encoding.narrowed(outcome.codevectors)
+            labels = source.input_labels(outcome.partition)
             labels = block.labels(Codevectors(found)) if labels is None else labels
             if np.bincount(labels).max() <= cap:
                 return outcome if self.compute_labels else outcome._replace(partition=None)
             free = FreeFit(found, outcome.partition.stats.errors.sum())
-        with monitor.attempt(restored) as attempt:
-            start = None if config.start is None else narrowed(config.start)
-            config = replace(config, monitor=attempt, start=start)
-            codevectors, (labels, scores) = capped.design(block, copies, free, config)
-        stats = block.stats_of(Assignment(labels, scores), len(codevectors))
+        work = functools.partial(self._within_cap, block, copies, free)
+        return _on_columns_of(block.encoding, config, work)
+
+    def _within_cap(
+        self, block: Block, copies: np.ndarray, free: FreeFit | None, config: FitConfig
+    ) -> Outcome:
+        codevectors, (labels, scores) = capped.design(block, copies, free, config)
+        totals = block.totals_of(Assignment(labels, scores), len(codevectors))
+        errors = totals.errors
         if self.weights and self.weights.coarse:
             true_weights = np.asarray(self.weights.values)[block.index] / self._unit
-            stats = replace(stats, errors=np.bincount(labels, true_weights * scores))
-        cells, codevectors = state_of(stats, self._unit), restored(codevectors)
+            errors = np.bincount(labels, true_weights * scores)
+        stats = HeldStats(block, labels, totals.weights, errors)
         partition = Partition(Codevectors(codevectors), stats, block.in_input_order(labels))
-        cells = replace(cells, centroids=restored(cells.centroids))
+        cells = self._cells(block.metric, partition)
         return Outcome(codevectors, cells, partition if self.compute_labels else None, True)
 
     def _free(self, source: Source, config: FitConfig) -> Outcome:
         entries = source.sparse() if METHODS[config.method].takes_entries else None
-        return self._designed(source, config) if entries is None else self._sparse(entries, config)
-
-    def _sparse(self, entries: TrainingSet, config: FitConfig) -> Outcome:
-        """Design on the columns that have entries, and then put the others back."""
-        encoding = entries.encoding
-        assert isinstance(encoding, SparseReals)
-        start = None if config.start is None else encoding.narrowed(config.start)
-        with config.monitor.attempt(encoding.restored) as monitor:
-            codevectors, cells, partition, _ = self._designed(
-                entries, replace(config, start=start, monitor=monitor)
-            )
-        if partition:
+        if entries is None:
+            return self._designed(source, config)
+        work = functools.partial(self._designed, entries)
+        outcome = _on_columns_of(entries.encoding, config, work)
+        if partition := outcome.partition:
             has_all = len(entries.inverse) == self.matrix.n_rows  # Or else all are encoded anew.
             labels = entries.input_labels(partition) if has_all else None
             partition = replace(partition, labels=labels)
-        return Outcome(
-            encoding.restored(codevectors),
-            replace(cells, centroids=encoding.restored(cells.centroids)),
-            partition,
-        )
+        return outcome._replace(partition=partition)
+
+    def _cells(self, metric: Metric, partition: Partition) -> TrainingState:
+        """What `partial_fit` would go on from."""
+        stats = partition.stats
+        if metric.keeps_means:
+            return TrainingState(partition.codevectors.values, self._unit * stats.weights[:, None])
+        assert not isinstance(stats, CellTotals)
+        return state_of(stats, self._unit)
 
     def _designed(self, source: Source, config: FitConfig) -> Outcome:
         encoding, size = source.encoding, config.size
@@ -118,7 +118,7 @@ class FitCall:
         if self.compute_labels:
             del means
             partition = finalize(source, codevectors)
-            cells = state_of(partition.stats, self._unit)
+            cells = self._cells(source.metric, partition)
             return Outcome(partition.codevectors.values, cells, partition)
         distinct = distinct_codevectors(source, codevectors)
         # Without a last pass the cells' weights are not known, so they are taken to be equal.
@@ -164,8 +164,13 @@ class FitCall:
         }
 
 
-def _column_maps(encoding: Encoding) -> tuple[ColumnMap, ColumnMap]:
-    """From vectors of the input's width to those that meet rows in this encoding, and back."""
-    if isinstance(encoding, SparseReals):
-        return encoding.narrowed, encoding.restored
-    return np.asarray, np.asarray
+def _on_columns_of(
+    encoding: Encoding, config: FitConfig, work: Callable[[FitConfig], Outcome]
+) -> Outcome:
+    """Do the work on the columns that the encoding keeps, and then put the others back."""
+    start = None if config.start is None else encoding.narrowed(config.start)
+    with config.monitor.attempt(encoding.restored) as monitor:
+        outcome = work(replace(config, start=start, monitor=monitor))
+    codevectors, means = encoding.restored(outcome.codevectors), outcome.cells.centroids
+    means = codevectors if means is outcome.codevectors else encoding.restored(means)
+    return outcome._replace(codevectors=codevectors, cells=replace(outcome.cells, centroids=means))

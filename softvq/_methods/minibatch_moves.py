@@ -15,7 +15,7 @@ from softvq._data.source import TrainingSet
 from softvq._encodings.centers import Centroids
 from softvq._methods import neighbours
 from softvq._methods.config import FitConfig, Monitor
-from softvq._methods.running_means import TrainingState, centers_of, chosen, part, pooled
+from softvq._methods.running_means import TrainingState, centers_of, chosen, pooled
 from softvq._methods.train import train
 
 # A round tries as many candidates as this share of the cells, and this many at least.
@@ -98,7 +98,7 @@ def _paying(
         won = np.flatnonzero(new_distances[:, 0] < distances)
         if len(won) == 0:
             break
-        rows, distances = part(rows, won), distances[won]
+        rows, distances = rows.chosen(won), distances[won]
         (owners, heirs), (best, second) = near[won][:, [0, -1]].T, new_distances[won][:, [0, -1]].T
         shared = (second < distances) & (heirs != owners)
         gains = np.bincount(owners, rows.weighted(np.where(shared, second, distances) - best), size)

@@ -11,7 +11,7 @@ from softvq._encodings.bits import Bits
 from softvq._encodings.centers import Centroids
 from softvq._methods.auto.sample import max_held_rows
 from softvq._methods.config import FitConfig, Monitor
-from softvq._methods.running_means import TrainingState, centers_of, part, pooled, state_of
+from softvq._methods.running_means import TrainingState, centers_of, pooled, state_of
 from softvq._methods.train import train
 
 # The given centroids weigh up to this many rows a cell or, if that is more, this many batches.
@@ -63,7 +63,7 @@ def resume(start: np.ndarray, batch: Source, config: FitConfig) -> Resumed | Non
         # Among n rows, a majority that is in doubt leads by about the root of n.
         start = _softened(start, cells)
         most = min(most, np.sqrt(most) / np.abs(2 * start - 1).min())
-    first, second = (part(data, ids) for ids in np.array_split(config.rng.permutation(others), 2))
+    first, second = (data.chosen(ids) for ids in np.array_split(config.rng.permutation(others), 2))
     is_of_batch = data.n_rows - len(others) >= size / 2  # most of them are rows of the batch
     if is_of_batch and (1 + GUESS_MARGIN) * _fit_error(first, second, config) < second.error(
         centers

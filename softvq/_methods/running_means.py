@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from softvq._data.block import Block, CellStats
+from softvq._data.block import CellStats
 from softvq._data.source import HeldStats
 from softvq._encodings.bits import GappedBits
 from softvq._encodings.centers import Centroids
@@ -45,9 +45,3 @@ def pooled(a: TrainingState, b: TrainingState) -> TrainingState:
     means += a.centroids
     np.copyto(means, b.centroids, where=share == 1)  # exactly, however far `a` was
     return TrainingState(means, weights)
-
-
-def part(block: Block, ids: np.ndarray) -> Block:
-    """A copy of some rows of a block, with their weights."""
-    weights = None if block.weights is None else block.weights[ids]
-    return Block(block.metric, block.take(ids), weights, block.pool)

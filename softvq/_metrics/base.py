@@ -26,6 +26,8 @@ class Metric(ABC):
     distance_dtype: ClassVar[type] = np.float64
     # Whether `transform` gives the square roots of the distances, as scikit-learn's does.
     transforms_to_roots: ClassVar[bool] = False
+    # Whether a cell's mean is its codevector, so that no sums are needed to go on from a fit.
+    keeps_means: ClassVar[bool] = False
 
     encoding: Encoding
 

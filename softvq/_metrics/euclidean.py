@@ -5,6 +5,7 @@ from softvq._metrics.base import Metric, Trait
 
 class Euclidean(Metric):
     name = "euclidean"
+    keeps_means = True
     traits = frozenset({Trait.SUMS, Trait.REALS})
     transforms_to_roots = True
 

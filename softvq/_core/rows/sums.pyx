@@ -71,33 +71,22 @@ def means(Rows rows, Cells cells, ThreadPool pool, errors=None, dtype=float):
     return job.launch(rows, cells, out, pool), out
 
 
-cdef class Weighing(Job):
-    cdef Rows rows
-    cdef Cells cells
-    cdef const double[::1] values
-    cdef double[::1] weights, totals
-
-    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
-        cdef const int32_t* ids
-        cdef double weight, total
-        cdef Py_ssize_t j, i
-        for j in range(start, stop):
-            ids, weight, total = self.cells.ids(j), 0, 0
-            for i in range(self.cells.count(j)):
-                weight += self.rows.weight(ids[i])
-                total += self.rows.weight(ids[i]) * self.values[ids[i]]
-            self.weights[j], self.totals[j] = weight, total
-
-
-def weighted_totals(Rows rows, Cells cells, values, ThreadPool pool):
-    """Each cell's weight, and the weighted total of its rows' `values`."""
-    cdef Weighing job = Weighing()
-    if len(values) != rows.size:
-        raise ValueError("each row needs one value")
-    weights, totals = np.empty((2, cells.size))
-    job.rows, job.cells, job.values, job.weights, job.totals = rows, cells, values, weights, totals
-    pool.run(job, cells.size, 2 + 2.0 * rows.size / cells.size)
-    return weights, totals
+def weighted_totals(
+    Rows rows not None, const int32_t[::1] labels, const double[::1] values, Py_ssize_t size
+):
+    """The weight of each of `size` cells, and the weighted total of its rows' `values`."""
+    both = np.zeros((2, size))
+    cdef double[:, ::1] totals = both
+    cdef Py_ssize_t i
+    if not labels.shape[0] == values.shape[0] == rows.size:
+        raise ValueError("each row needs one label and one value")
+    with nogil:
+        for i in range(rows.size):
+            if not 0 <= labels[i] < size:
+                raise ValueError(f"each row needs one of the {size} cells")
+            totals[0, labels[i]] += rows.weight(i)
+            totals[1, labels[i]] += rows.weight(i) * values[i]
+    return both[0], both[1]
 
 
 def add_real_sums(a, b):
