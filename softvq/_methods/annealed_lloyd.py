@@ -29,7 +29,7 @@ from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.block import Block
 from softvq._encodings.centers import Centers, Centroids, Codevectors, Shares
 from softvq._methods.config import Monitor
-from softvq._methods.relocate import Moves, Relocation
+from softvq._methods.relocate import NO_MOVES, Moves, Relocation
 from softvq._metrics.base import Metric
 
 # A cell of this many rows gets half of its handicap, since the rows of small cells would all swap.
@@ -42,13 +42,17 @@ class Rounds:
     """A *round* is a search of the whole codebook and ROUND_PASSES passes. One that starts between
     these phases is repeated if it lowered the error by a share of it, counting relocation's profit.
 
-    Once that has happened, the rows are known to have small clusters, and a lower gain is enough.
+    A lower gain is enough if the rows are known to have small clusters: once that has happened, or
+    if the round's last moves each gained `cluster_gain` of a cell's mean error.
     """
 
     first_gain: float
     next_gain: float
     most: int
+    # A gain counts as this share of the one before and the rest of its own, unless it is next to 0.
+    memory: float = 0
     phases: tuple[float, float] = (0.45, 0.75)
+    cluster_gain: float = 0.15  # Moves within a continuum gain under 0.1.
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,7 @@ class Annealing:
         self._families = families
         self._rivals: np.ndarray | None = None
         self._rivals_until = 0
-        self.repeats, self._repeated_error = 0, math.inf
+        self.repeats, self._repeated_error, self._round_gain = 0, math.inf, 0.0
         self.done, self.is_repeating = 0, False  # The last run may not have counted.
         self.weights = self.errors = self._gaps = np.zeros(0)  # of the cells, as of the last pass
 
@@ -121,6 +125,7 @@ class Annealing:
         """
         cells, tuning = Cells(labels, len(self._targets.means), self._pool), self.tuning
         first, phase, first_error, profit = self.done, self.phase, self._mean_error(), 0.0
+        last = NO_MOVES
         while True:
             before = self._mean_error()
             self._update(block, cells)
@@ -128,7 +133,7 @@ class Annealing:
             self._monitor.iterated(self.centroids, self.passes - self.done - 1)
             self.done += 1
             if moves is not None:
-                profit = moves.profit / self.weights.sum()
+                last, profit = moves, moves.profit / self.weights.sum()
                 if abs(before - error) + profit <= tuning.settled * error:
                     self.done = max(self.done, min(until, self.passes - tuning.plain_passes))
             gain = (
@@ -136,7 +141,7 @@ class Annealing:
                 if self.repeats
                 else max(0, first_error - error) + profit
             )
-            self.is_repeating = self.done == first + ROUND_PASSES and self._pays(gain, error, phase)
+            self.is_repeating = self.done == first + ROUND_PASSES and self._pays(gain, phase, last)
             if self.is_repeating:
                 self.repeats += 1
                 self.done, self._repeated_error = first, error
@@ -148,14 +153,18 @@ class Annealing:
     def _mean_error(self) -> float:
         return float(self.errors.sum() / self.weights.sum()) if len(self.errors) else math.inf
 
-    def _pays(self, gain: float, error: float, phase: float) -> bool:
+    def _pays(self, gain: float, phase: float, moves: Moves) -> bool:
         """Whether clusters are still being found, so that the passes should not cool yet."""
         rounds, planned = self.tuning.rounds, self.passes - self.done + ROUND_PASSES
         if rounds is None or not rounds.phases[0] <= phase < rounds.phases[1]:
             return False
-        least = rounds.next_gain if self.repeats else rounds.first_gain
+        found_clusters = moves.profit > rounds.cluster_gain * len(moves.freed) * self.errors.mean()
+        least = rounds.next_gain if self.repeats or found_clusters else rounds.first_gain
         has_room = self.repeats < rounds.most and self._monitor.allowed(planned) == planned
-        return has_room and gain > least * error
+        if self.repeats and abs(gain) > self.tuning.settled * self._mean_error():
+            gain += rounds.memory * (self._round_gain - gain)
+        self._round_gain = gain
+        return has_room and gain > least * self._mean_error()
 
     def _update(self, block: Block, cells: Cells) -> None:
         tuning, phase = self.tuning, self.phase

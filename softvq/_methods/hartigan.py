@@ -2,7 +2,7 @@
 
 Single rows move between cells, and the means follow at once. That needs fewer sweeps than GLA needs
 iterations, and ends lower, most of all in small cells. A sweep takes O(N M D) time,
-with next to no fixed cost. Dense rows are copied as float32.
+with next to no fixed cost. Dense rows are copied twice, as float32.
 """
 
 import math
@@ -35,14 +35,17 @@ SAME_ERROR = 1e-4  # Two starts that end within this share of each other have fo
 class Sweeps:
     """A *descent* sweeps until the gain that seems left is a share of the error, its tolerance."""
 
-    starts: int = 1  # The best goes on. If the first two agree, only the last descent follows.
+    # The best start goes on. If the first two agree, it gets the first relocation, and no heat.
+    starts: int = 1
     seed_trials: int = 3
-    rough_tolerance: float = 0.008  # of the descents from a start and after a relocation
+    rough_tolerance: float = 0.016  # of the descents from a start and after a relocation
     relocations: tuple[Relocation, ...] = ()  # Each goes on for as long as it pays.
     # In these sweeps a row may move at a loss, with a heat that falls to 0 from `heat` times the
     # rows' mean margin; see `Sweeper`.
     hot_sweeps: int = 0
     heat: float = 1
+    # See `Sweeper`. It carries a descent over plateaus. With more, the means swing to and fro.
+    momentum: float = 0.5
     tolerance: float = 0.0012  # of the last descent
 
 
@@ -52,9 +55,9 @@ def design(data: TrainingSet, sweeps: Sweeps, config: FitConfig) -> np.ndarray:
     agreed = search.start(config.start)
     if config.rounding is not Rounding.NONE:  # Or else the caller's own plan insists on sweeps.
         check_loss(Rounding.FLOAT32, search.sweeper.cells.rounding_error, search.sweeper.error)
+    for relocation in sweeps.relocations[: 1 if agreed else None]:
+        search.relocate(relocation)
     if not agreed:
-        for relocation in sweeps.relocations:
-            search.relocate(relocation)
         search.anneal()
     search.descend(sweeps.tolerance)
     return search.centroids()
@@ -62,7 +65,7 @@ def design(data: TrainingSet, sweeps: Sweeps, config: FitConfig) -> np.ndarray:
 
 def improve(data: TrainingSet, centroids: np.ndarray, config: FitConfig, sweeps: int) -> np.ndarray:
     """The centroids after at most so many sweeps, if those lower the error."""
-    search = _LocalSearch(data, config, Sweeps())
+    search = _LocalSearch(data, config, Sweeps(momentum=0))
     search.sweeper.assign(centroids)
     search.descend(0, sweeps)
     return data.best_of(search.centroids(), centroids)
@@ -78,7 +81,7 @@ def _running_cells(data: TrainingSet, size: int) -> RunningCells:
 
 
 class _LocalSearch:
-    """The steps of `design`. None of them leaves the partition worse than it found it."""
+    """The steps of `design`. A relocation or an annealing that raises the error is undone."""
 
     def __init__(self, data: TrainingSet, config: FitConfig, sweeps: Sweeps) -> None:
         self.sweeper = Sweeper(_running_cells(data, config.size), config.seed())
@@ -99,10 +102,10 @@ class _LocalSearch:
     def start(self, means: np.ndarray | None) -> bool:
         """Descend from these means, or else from the best start. Starts end once two agree.
 
-        Returns whether the first two did, which shows that the cells are easy to find.
+        Returns whether the first two did, which suggests that the cells are easy to find.
         """
         if means is not None:
-            self.sweeper.assign(means.astype(float))
+            self.sweeper.assign(means.astype(float, order="C"))
             self.descend()
             return False
         least, best = math.inf, self.sweeper.labels
@@ -157,7 +160,7 @@ class _LocalSearch:
 
     def _sweep(self, remaining: int, heat: float = 0) -> None:
         before = self.sweeper.gain
-        self.sweeper.sweep(heat)
+        self.sweeper.sweep(heat, 0 if heat else self._sweeps.momentum)
         # Gains fall about geometrically, and slowly where the rows spread in few directions.
         gain = self.sweeper.gain
         ratio = min(gain / before, MAX_GAIN_RATIO) if 0 < before < math.inf else 0

@@ -13,6 +13,7 @@ import numpy as np
 from softvq._core.design.relocation import (
     cheapest_merges,
     choose_trials,
+    discount_repeats,
     make_moves,
     match_moves,
     stable_order,
@@ -48,6 +49,9 @@ class Moves(NamedTuple):
         return np.concatenate([self.freed, self.merge_targets, self.cut])
 
 
+NO_MOVES = Moves(*np.zeros((3, 0), np.intp))
+
+
 def relocate(
     means: np.ndarray,
     weights: np.ndarray,
@@ -59,10 +63,14 @@ def relocate(
     partners: np.ndarray,
     pool: ThreadPool,
     families: np.ndarray | None = None,
+    into_cut: bool = False,
 ) -> Moves:
-    """Merge cells with their partners and use the freed codevectors to cut others, in place."""
+    """Merge cells with their partners and use the freed codevectors to cut others, in place.
+
+    `into_cut` allows a merge into the cell that is cut, whose profit is then only an estimate.
+    """
     places, freed, merge_targets, cells, profit = match_moves(
-        cut, gains, slivers.view(np.uint8), costs, partners, families
+        cut, gains, slivers.view(np.uint8), costs, partners, families, into_cut
     )
     make_moves(means, weights, freed, merge_targets, cut, places, halves, pool)
     return Moves(freed, merge_targets, cells, profit)
@@ -97,7 +105,15 @@ class Relocation:
     ) -> Moves:
         """Relocate `means` in place. `near` lists each cell's partners for a merge."""
         binary = phase >= self.hamming_from
-        tried, n_carving = choose_trials(weights, errors, self.max_carvings)
+        costs, partners = cheapest_merges(means, weights, near, binary, block.pool)
+        settling = 1 + SETTLING_GAIN / block.metric.dim
+        costs = np.maximum(costs / settling, costs - errors)
+        hope, least = settling if phase < self.hopeful_until else 1, costs.min()
+        # No cut gains more than its cell's error, which in Hamming distance is at most twice this.
+        least_error = least / (2 if binary else hope)
+        tried, n_carving = choose_trials(weights, errors, self.max_carvings, least_error)
+        if len(tried) == 0:
+            return NO_MOVES
         counts = cells.starts[tried + 1] - cells.starts[tried]
         sample = self.sample * (2 if binary else 1)  # majorities need more rows than means do
         sizes = np.minimum(counts, np.maximum((counts * MIN_SAMPLED_SHARE).astype(int), sample))
@@ -114,14 +130,13 @@ class Relocation:
             means.dtype == np.float32,
             n_carving,
         )
-        costs, partners = cheapest_merges(means, weights, near, binary, block.pool)
         if not binary:
             # Any cut gains one row's error by chance. Scaling up from a sample must not scale that.
             gains -= errors[tried] * (counts - sizes) / np.maximum(counts * sizes, 1)
-        settling = 1 + SETTLING_GAIN / block.metric.dim
-        costs = np.maximum(costs / settling, costs - errors)
-        gains *= settling if phase < self.hopeful_until else 1
-        if far := _far_cuts(block, cells, weights, means, gaps, costs.min()):
+        if n_carving:
+            discount_repeats(tried, gains, halves, len(means))
+        gains *= hope
+        if far := _far_cuts(block, cells, weights, means, gaps, least):
             gains[np.rint(shares * sizes) == 1] = 0  # These trials would find such a row again.
             pairs = zip((tried, gains, halves, shares), far, strict=True)
             tried, gains, halves, shares = map(np.concatenate, pairs)
@@ -136,6 +151,7 @@ class Relocation:
             partners,
             block.pool,
             families,
+            into_cut=True,
         )
 
 

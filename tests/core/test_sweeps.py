@@ -48,6 +48,21 @@ def test_a_cold_sweep_makes_the_moves_that_pay(sparse, rng, n, dim, size):
         assert prices[cell] == prices.min()
 
 
+@pytest.mark.parametrize(("n", "dim", "size"), [(300, 3, 4), (400, 30, 3)])
+def test_momentum_prices_moves_by_means_that_are_ahead(sparse, rng, n, dim, size):
+    X, weights = rng.normal(size=(n, dim)), rng.integers(1, 4, n) * 1.0
+    sweeper, first = sweeper_of(X, weights, size, sparse), np.arange(n, dtype=np.int32) % size
+    sweeper.labels = first
+    sweeper.sweep(0, 0.5)
+    second = sweeper.labels
+    np.testing.assert_array_equal(second, hartigan.sweep(X, weights, first, size))
+    sweeper.sweep(0, 0.5)
+    leads = 0 if sparse else hartigan.leads_of(X, weights, first, second, size, 0.5)
+    np.testing.assert_array_equal(sweeper.labels, hartigan.sweep(X, weights, second, size, leads))
+    means = search.means(X, sweeper.labels, size, weights)[1]
+    np.testing.assert_allclose(sweeper.cells.means(), means, atol=1e-5)
+
+
 @pytest.mark.parametrize(("n", "dim", "size"), SHAPES)
 def test_rows_join_the_nearest_of_given_means(sparse, rng, n, dim, size):
     X, means = rng.normal(size=(n, dim)), rng.normal(size=(size, dim))
@@ -73,6 +88,7 @@ def test_threads_change_no_move(sparse, rng):
             sweeper = sweeper_of(X, None, 30, sparse, pool=pool)
             sweeper.seed(3)
             sweeper.sweep(0.1)
-            sweeper.sweep()
+            sweeper.sweep(0, 0.5)
+            sweeper.sweep(0, 0.5)
         found.append((sweeper.error, sweeper.labels.tolist()))
     assert found[0] == found[1]

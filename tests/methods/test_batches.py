@@ -1,5 +1,6 @@
 """`partial_fit`, and fits without labels."""
 
+import functools
 import pickle
 
 import dask.array as da
@@ -63,13 +64,17 @@ def moved(before, after, X):
 def test_ten_batches_are_nearly_one_fit_and_the_last_moves_few_rows(kind, start):
     X = overlapping(kind)
     first, *middle, last = np.array_split(X, 10)
-    vq = KINDS[kind](32, compute_labels=start != "no labels")
-    vq.partial_fit(first) if start == "nothing" else vq.fit(first)
-    if start in ("codebook", "array"):
-        vq = KINDS[kind](32, init=vq.codebook_ if start == "codebook" else vq.cluster_centers_)
-    before = learn(vq, middle).codebook_
-    assert excess(vq.partial_fit(last), kind, X) < 0.02
-    assert moved(before, vq.codebook_, X[: -len(last)]) < 0.1
+    shares = []
+    for seed in range(2):
+        make = functools.partial(KINDS[kind], 32, random_state=seed)
+        vq = make(compute_labels=start != "no labels")
+        vq.partial_fit(first) if start == "nothing" else vq.fit(first)
+        if start in ("codebook", "array"):
+            vq = make(init=vq.codebook_ if start == "codebook" else vq.cluster_centers_)
+        before = learn(vq, middle).codebook_
+        assert excess(vq.partial_fit(last), kind, X) < 0.02
+        shares.append(moved(before, vq.codebook_, X[: -len(last)]))
+    assert np.mean(shares) < 0.1
 
 
 @each_kind

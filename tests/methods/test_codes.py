@@ -104,13 +104,16 @@ def test_each_part_of_a_residual_code_pays(n_rows, dim, change):
     ],
 )
 def test_refits_of_skewed_rows(n_rows, size, count, settings, change):
-    X = embeddings(n_rows + 3000, 48) ** 2
+    sets = [embeddings(n_rows + 3000, 48, seed) ** 2 for seed in range(4)]
 
-    def error(**changes):
+    def error_on(X, changes):
         sample = sample_of(X[:n_rows], size)
         plan = replace(residual.choose_plan(sample, 5), **settings | changes)
         stages = residual.design(sample, count, plan, Share())
         return ResidualCodebook(stages).distortion(X[n_rows:])
+
+    def error(**changes):
+        return sum(error_on(X, changes) for X in sets)
 
     assert error() < 0.999 * error(**change)
 

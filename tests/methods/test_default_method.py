@@ -21,7 +21,7 @@ from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._data.block import Block
 from softvq._data.source import TrainingSet
 from softvq._encodings.centers import Codevectors
-from softvq._methods import neighbours, tree
+from softvq._methods import neighbours, relocate, tree
 from softvq._methods.auto.sample import SAMPLE_CELL_ROWS
 from softvq._metrics.catalogue import BIT_METRICS
 
@@ -47,12 +47,13 @@ def assert_rises(vq, rows, seeds=2, least_rise=0.0005, **changes):
 FITS = {
     "few bits": lambda: (BinaryVQ(128), signs(8000, 256)),
     "many bits": lambda: (BinaryVQ(512), signs(32_000, 256)),
-    "large cells": lambda: (BinaryVQ(64), signs(64_000, 64)),
+    "large cells": lambda: (BinaryVQ(64), signs(64_000, 96), 4),
     "indexed bits": lambda: (BinaryVQ(3100), signs(32_000, 256), 1),
     "short bits": lambda: (BinaryVQ(128), signs(3000, 16)),
     "floats": lambda: (FloatVQ(60), reals(20_000, 16)),
     "small cells": lambda: (FloatVQ(512), reals(8000, 16)),
     "swept": lambda: (FloatVQ(128), reals(2000, 16)),
+    "swept plateaus": lambda: (FloatVQ(7), np.random.default_rng(0).random((6000, 8)), 8),
     "swept clusters": lambda: (BinaryVQ(30, packed=True), datasets.planted(900, 30, 72, 0.15)[0]),
     "bytes": lambda: (FloatVQ(256), reals(32_000, 64)),
 }
@@ -75,6 +76,7 @@ FITS = {
         ("floats", {"momentum": 0}),
         ("small cells", {"handicap": (0, 0)}),
         ("swept", {"hot_sweeps": 0}),
+        ("swept plateaus", {"momentum": 0}),
         ("swept clusters", {"relocations": ()}),
         ("bytes", {"momentum": 0}),
         ("bytes", {"handicap": (0, 0)}),
@@ -126,8 +128,9 @@ def test_far_rows_get_codevectors_of_their_own(rng, n_rows, dim, size, seed):
 def test_a_sample_is_drawn_by_importance_where_an_even_one_would_mislead(rng):
     vq, rows = FloatVQ(20), rng.lognormal(0, 1.5, (200_000, 4))
     even = rows[:: len(rows) // int(math.sqrt(len(rows) * SAMPLE_CELL_ROWS * 20))]
-    assert 1.02 * distortion(vq, rows) < vq.fit(even).codebook_.distortion(rows)
-    assert distortion(vq, rows) < 1.02 * distortion(vq.set_params(effort=3), rows)
+    usual = np.mean([vq.set_params(random_state=s).fit(rows).distortion_ for s in range(4)])
+    assert 1.02 * usual < vq.fit(even).codebook_.distortion(rows)
+    assert usual < 1.02 * vq.set_params(effort=3).fit(rows).distortion_
 
 
 def test_a_sample_with_far_rows_is_swept(rng):
@@ -155,11 +158,43 @@ def test_the_order_of_the_rows_does_not_change_a_sample(rng):
     np.testing.assert_array_equal(first, second)
 
 
+def uneven_blobs(rng, n_rows, dim, size):
+    centres, shares = rng.normal(size=(size, dim)), np.arange(1, size + 1) ** -1.2
+    rows = centres[rng.choice(size, n_rows, p=shares / shares.sum())]
+    return rows + 0.3 * rng.normal(size=rows.shape), centres
+
+
 def test_small_and_large_clusters_are_found_alike(rng):
-    centres, shares = rng.normal(size=(100, 64)), np.arange(1, 101) ** -1.2
-    rows = centres[rng.choice(100, 32_000, p=shares / shares.sum())]
-    rows += 0.3 * rng.normal(size=rows.shape)
+    rows, centres = uneven_blobs(rng, 32_000, 64, 100)
     assert FloatVQ(100).fit(rows).distortion_ < FloatCodebook(centres).distortion(rows)
+
+
+def test_a_cluster_that_several_trials_find_pays_for_one_move(rng, monkeypatch):
+    def worst():
+        return max(
+            FloatVQ(13, random_state=seed).fit(rows).inertia_ / FloatCodebook(centres).inertia(rows)
+            for seed in range(8)
+            for rows, centres in sets
+        )
+
+    sets = [uneven_blobs(rng, 2900, 27, 13) for _ in range(30)]
+    assert worst() < 1
+    monkeypatch.setattr(relocate, "discount_repeats", lambda *_: None)
+    assert worst() > 1.05
+
+
+def test_rounds_of_little_gain_go_on_while_their_moves_find_clusters(rng):
+    centres, shares = rng.random((150, 320)) < 0.5, np.arange(1, 151) ** -1.2
+    rows = centres[rng.choice(150, 30_000, p=shares / shares.sum())]
+    rows ^= rng.random(rows.shape, np.float32) < 0.1
+    assert_rises(BinaryVQ(150), rows, 8, cluster_gain=math.inf)
+
+
+def test_many_small_clusters_in_short_rows_are_waited_for(rng):
+    centres = rng.random((500, 67)) < 0.5
+    rows = centres[rng.integers(500, size=14_000)] ^ (rng.random((14_000, 67)) < 0.25)
+    assert distortion(BinaryVQ(500), rows) < 1.01 * BinaryCodebook(centres).distortion(rows)
+    assert_rises(BinaryVQ(500), rows, 3, memory=0)
 
 
 def test_clusters_that_crowd_short_rows_are_parted(rng):

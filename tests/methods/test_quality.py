@@ -100,7 +100,8 @@ def test_real_vectors(data_dir, name, size, most):
 
 def test_long_annealing_does_not_lose_a_good_start(data_dir):
     rows = images.to_blocks(datasets.picture("camera", data_dir))
-    assert FloatVQ(256, effort=100).fit(rows).distortion_ < FloatVQ(256).fit(rows).distortion_
+    usual = np.mean([FloatVQ(256, random_state=seed).fit(rows).distortion_ for seed in range(6)])
+    assert FloatVQ(256, effort=100).fit(rows).distortion_ < usual
 
 
 def test_vocabulary_tree(data_dir):

@@ -85,6 +85,18 @@ cdef class SeedTrials(Job):
         return self.errors[slot, self.cells.n_tiles]
 
 
+cdef inline void claim(
+    int32_t cell, const float[::1] after, const float[::1] before, int32_t[::1] labels
+) noexcept nogil:
+    """Label the rows that a new seed has come nearer to. Its cell has the highest number so far."""
+    cdef const float* now = &after[0]
+    cdef const float* then = &before[0]
+    cdef int32_t* label = &labels[0]
+    cdef Py_ssize_t i
+    for i in range(labels.shape[0]):
+        label[i] = max(label[i], cell & -<int32_t>(now[i] < then[i]))
+
+
 cdef class Sweeper:
     """The rows of `cells`, each in one of them. `seed` or `assign` makes the first partition."""
 
@@ -92,6 +104,7 @@ cdef class Sweeper:
     # The error that the rows had in the last sweep, and by how much its moves lowered that. Both
     # are infinite until a partition has been swept.
     cdef readonly double error, gain
+    cdef bint is_falling  # Whether that sweep was cold, and found less error than the one before.
     cdef int32_t[::1] cell_of  # of each row, and of the last tile's spare lanes
     cdef Offering offers  # as of the last sweep
     cdef uint64_t state
@@ -167,7 +180,7 @@ cdef class Sweeper:
         job.cells, job.kept = cells, trials
         job.gaps = np.ones((trials + 1, cells.n_tiles * LANES), np.float32)
         job.errors = np.zeros((trials + 1, cells.n_tiles + 1))
-        cells.clear()
+        self.cell_of[:] = 0
         for i in range(cells.rows.size):
             job.errors[job.kept, i // LANES + 1] += cells.row_weights[i]
         job.add_up(job.kept)
@@ -184,10 +197,9 @@ cdef class Sweeper:
                 error = job.add_up(job.slot(trial))
                 if error < least:
                     best, least = trial, error
+            claim(cell, job.gaps[job.slot(best)], job.gaps[job.kept], self.cell_of)
             job.kept = job.slot(best)
-            cells.focus(drawn[best])
-            cells.add(cell, 1)
-        self.join_nearest()
+        self.fill_cells()
 
     cdef Py_ssize_t draw(self, const float* gaps, const double* errors) noexcept nogil:
         """A row, by its weight times its gap. `errors` holds their running total by tiles."""
@@ -206,32 +218,31 @@ cdef class Sweeper:
     def assign(self, means):
         """Let every row join the nearest of these means."""
         self.cells.set_means(means)
-        self.join_nearest()
-
-    cdef int join_nearest(self) except -1:
         self.offers.first, self.offers.labels = 0, NULL
         self.cells.pool.run(self.offers, self.cells.n_tiles, self.cells.offer_cost)
         self.cell_of[:] = self.offers.offered
         self.fill_cells()
-        return 0
 
     cdef void fill_cells(self) noexcept:
         cdef Py_ssize_t i
         self.error = self.gain = INFINITY
+        self.is_falling = False
         with nogil:
             self.cells.clear()
             for i in range(self.cells.rows.size):
                 self.cells.focus(i)
                 self.cells.add(self.cell_of[i], self.cells.rows.weight(i))
 
-    def sweep(self, double heat=0):
-        """Offer each row a move.
+    def sweep(self, double heat=0, float momentum=0):
+        """Offer each row a move. No cell is emptied.
 
-        With `heat`, a row's own cell seems farther by chance, by up to this share. No cell is
-        emptied.
+        With `heat`, a row's own cell seems farther by chance, by up to this share. With `momentum`,
+        moves are priced as if each mean had gone on by this share of its step in the last sweep,
+        unless the error has risen. The gain is then by those prices.
         """
         cdef RunningCells cells = self.cells
-        cdef double error = 0, gain = 0, weight, whole, rest, allowance
+        cdef double error = -cells.lead(momentum if self.is_falling else 0), gain = 0
+        cdef double weight, whole, rest, allowance
         cdef Offering offers = self.offers
         cdef Py_ssize_t batch = (cells.n_tiles + BATCHES - 1) // BATCHES, end, i
         offers.first, offers.labels = 0, &self.cell_of[0]
@@ -249,6 +260,8 @@ cdef class Sweeper:
                         if rest > MIN_REST_SHARE * whole:
                             gain += self.offer(i, offers.offered[i], allowance / whole)
             offers.first = end
+        cells.fall_back()
+        self.is_falling = not heat and error * cells.gap_unit < self.error
         self.error, self.gain = error * cells.gap_unit, INFINITY if heat else gain * cells.gap_unit
 
     cdef inline double offer(self, Py_ssize_t i, int cell, double allowance) noexcept nogil:

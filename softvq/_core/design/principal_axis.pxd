@@ -26,6 +26,7 @@ cdef class Cutter(Job):
     cdef bint binary
 
     cdef int prepare(self, Rows rows, Py_ssize_t longest, ThreadPool pool) except -1
+    cdef double total(self, const int32_t* ids, Py_ssize_t n, double* sums) noexcept nogil
     cdef SortedCell sort_along_axis(
         self, int32_t* ids, Py_ssize_t n, Py_ssize_t first_row, int worker
     ) noexcept nogil

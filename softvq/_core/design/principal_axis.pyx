@@ -83,6 +83,9 @@ cdef class Cutter(Job):
         self.scratch = Scratch(pool.size, doubles * sizeof(double))
         return 0
 
+    cdef double total(self, const int32_t* ids, Py_ssize_t n, double* sums) noexcept nogil:
+        return self.rows.total(ids, n, sums)
+
     cdef SortedCell sort_along_axis(
         self, int32_t* ids, Py_ssize_t n, Py_ssize_t first_row, int worker
     ) noexcept nogil:
@@ -92,7 +95,7 @@ cdef class Cutter(Job):
         cdef SortedCell cell = SortedCell(
             0, mean + 2 * width, mean + 3 * width, mean + 4 * width, mean + 5 * width
         )
-        cell.weight = self.rows.total(ids, n, cell.whole)
+        cell.weight = self.total(ids, n, cell.whole)
         self.rows.mean(cell.whole, cell.weight, mean)
         self.find_axis(ids, n, mean, mean + width, &cell, first_row, worker)
         bucket_sort(cell.projections, ids, n, cell.projections + n)

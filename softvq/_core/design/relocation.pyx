@@ -22,15 +22,20 @@ cdef double CARVINGS_PER_CELL = 0.05  # on average at most, since each holds two
 cdef int64_t PLACE_MASK = (1 << 29) - 1  # the bits of a double's fraction that a float32 lacks
 
 
-def choose_trials(const double[::1] weights, const double[::1] errors, int max_carvings):
+def choose_trials(
+    const double[::1] weights, const double[::1] errors, int max_carvings, double least_error=-1
+):
     """The cells whose cuts are worth trying, and how many of the last ones are to be *carved*.
 
     A cell with several times the mean error may hold many clusters, as the bin of leftover rows
-    does in sparse data. It gets a carving for each time beyond the first.
+    does in sparse data. It gets a carving for each time beyond the first. A cell is tried only
+    if its error is above `least_error`.
     """
-    cdef Py_ssize_t size = errors.shape[0], i, count
-    cdef Py_ssize_t n_costly = min(size, <Py_ssize_t>(COSTLY_SHARE * size) + 2)
-    cdef Py_ssize_t n_cuts = min(size, n_costly + <Py_ssize_t>(LOOSE_SHARE * size) + 2), n = n_cuts
+    cdef Py_ssize_t size = errors.shape[0], n_worthy = 0, n, i, count
+    for i in range(size):
+        n_worthy += errors[i] > least_error
+    cdef Py_ssize_t n_costly = min(n_worthy, <Py_ssize_t>(COSTLY_SHARE * size) + 2)
+    cdef Py_ssize_t n_cuts = min(n_worthy, n_costly + <Py_ssize_t>(LOOSE_SHARE * size) + 2)
     cdef Py_ssize_t room = n_cuts + max_carvings + <Py_ssize_t>(CARVINGS_PER_CELL * size)
     cdef const int64_t[::1] by_error = ordered(&errors[0], size, -1), by_looseness
     cdef double[::1] looseness = np.empty(size)
@@ -40,16 +45,48 @@ def choose_trials(const double[::1] weights, const double[::1] errors, int max_c
     for i in range(size):
         total += errors[i]
         looseness[i] = errors[by_error[i]] / max(weights[by_error[i]], 1e-300)
-    by_looseness = ordered(&looseness[0] + n_costly, size - n_costly, -1)
+    by_looseness = ordered(&looseness[0] + n_costly, n_worthy - n_costly, -1)
     for i in range(n_cuts):
         cells[i] = by_error[i if i < n_costly else n_costly + by_looseness[i - n_costly]]
-    for i in range(size):
+    n = n_cuts
+    for i in range(n_worthy):
         count = min(max_carvings, <int>(errors[by_error[i]] * (size / max(total, 1e-290)) - 1))
         if count <= 0 or n + count > room:
             break
         cells[n:n + count] = by_error[i]
         n += count
     return tried[:n], n - n_cuts
+
+
+def discount_repeats(const int32_t[::1] cut, double[::1] gains, halves, Py_ssize_t size):
+    """Keep two cuts that take the same rows off one of `size` cells from both counting; in place.
+
+    The lesser gain falls as far as its lighter half is nearer to the other's than to its own
+    heavier half.
+    """
+    cdef RealRows means = RealRows(halves.reshape(2 * len(halves), -1), halves.shape[2])
+    cdef int32_t[::1] last = np.full(size, -1, np.int32), before = np.empty(len(cut), np.int32)
+    cdef const double[::1] whole = np.array(gains)
+    cdef double[::1] lighter = np.empty(means.dim)
+    cdef Py_ssize_t t, other, lesser
+    cdef RealRow row
+    cdef double apart, reach
+    for t in range(cut.shape[0]):
+        if whole[t] <= 0:  # Its halves may not be set.
+            continue
+        other = before[t] = last[cut[t]]
+        last[cut[t]] = t
+        while other >= 0:
+            lesser = t if whole[t] <= whole[other] else other
+            row = means.real_row(2 * lesser + 1)
+            means.kernels.widen(&row, &lighter[0])
+            row = means.real_row(2 * (t + other - lesser) + 1)
+            apart = means.kernels.row_gap(&row, &lighter[0])
+            row = means.real_row(2 * lesser)
+            reach = means.kernels.row_gap(&row, &lighter[0])
+            if apart < reach:
+                gains[lesser] = min(gains[lesser], whole[lesser] * (apart / reach))
+            other = before[other]
 
 
 cdef class MergePricing(Job):
@@ -179,15 +216,16 @@ cdef enum:  # what has been done with a cell
 
 def match_moves(
     const int32_t[::1] cut, const double[::1] gains, const uint8_t[::1] slivers,
-    const double[::1] costs, const int32_t[::1] partners, families=None,
+    const double[::1] costs, const int32_t[::1] partners, families=None, bint into_cut=False,
 ):
     """Pay for the best cuts with the cheapest merges while they gain; within `families`, if given.
 
     No cell is used twice, except that one may give up several `slivers`, cuts that leave most of
-    it. Returns, in the order of the cut cells, each move's place in `cut`, the cell that is freed,
-    the one that takes its rows, and the cut cell; and last the total profit.
+    it, and that with `into_cut` a cell may take the rows of the one that is freed to cut it.
+    Returns, in the order of the cut cells, each move's place in `cut`, the cell that is freed, the
+    one that takes its rows, and the cut cell; and last the total profit.
     """
-    cdef Py_ssize_t size = costs.shape[0], n_made = 0, i, t, a
+    cdef Py_ssize_t size = costs.shape[0], n_made = 0, i, t, a, open_cell
     cdef const int64_t[::1] by_cost = ordered(&costs[0], size, 1)
     cdef const int64_t[::1] by_gain = ordered(&gains[0], gains.shape[0], -1)
     cdef const int32_t[::1] family = np.zeros(size, np.int32) if families is None else families
@@ -206,9 +244,10 @@ def match_moves(
         t = by_gain[i]
         if state[cut[t]] == USED or (state[cut[t]] == CARVED and not slivers[t]):
             continue
+        open_cell = cut[t] if into_cut and state[cut[t]] == UNTOUCHED else -1
         state[cut[t]] = CARVED if slivers[t] else USED
         a = cheapest[family[cut[t]]]
-        while a >= 0 and (state[a] or state[partners[a]]):
+        while a >= 0 and (state[a] or (state[partners[a]] and partners[a] != open_cell)):
             a = following[a]
         cheapest[family[cut[t]]] = a
         if a >= 0 and costs[a] < gains[t]:

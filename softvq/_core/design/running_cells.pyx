@@ -12,14 +12,15 @@ from softvq._core.rows.reals cimport RealRows
 from softvq._core.rows.sparse cimport ROWS_AHEAD, Entries, SparseRows
 from softvq._core.runtime.cpu cimport LANES, Centring, Offers, RealRow, RealRowList
 from softvq._core.runtime.scratch cimport Scratch
-from softvq._core.runtime.thread_pool cimport ThreadPool
+from softvq._core.runtime.thread_pool cimport Job, ThreadPool
 
 import numpy as np
 
 cdef double FLOAT_ROUNDING = 2.0**-46  # of a squared length: the row's rounding, and its mean's
 cdef Py_ssize_t SCALING_ROWS = 16  # The first rows, which are as good as random, set the scale.
-# A longer row is quicker to centre anew than to pick out of its tile.
-cdef int MAX_GATHERED_COMPONENTS = 23
+# A cell that weighs as much as so many rows gets half of the momentum. Small cells would swing.
+cdef double HALF_MOMENTUM_ROWS = 32
+cdef Py_ssize_t COLUMNS_AT_ONCE = 32  # are transposed, so that they stay in the cache
 cdef double COMPONENT_NS = 0.04, ENTRY_NS = 0.6, ENTRY_CELL_NS = 0.15  # to measure a row
 
 
@@ -34,6 +35,8 @@ cdef class RunningCells:
         self.row_weights = np.zeros(self.n_tiles * LANES, np.float32)
         for i in range(rows.size):
             self.weight_unit = max(self.weight_unit, rows.weight(i))
+            self.mean_weight += rows.weight(i)
+        self.mean_weight /= rows.size
         for i in range(rows.size):
             self.row_weights[i] = <float>(rows.weight(i) / self.weight_unit)
         return 0
@@ -54,6 +57,17 @@ cdef class RunningCells:
         self.weights[cell] += weight
         self.inverse_weights[cell] = <float>(self.weight_unit / self.weights[cell])
 
+    cdef double lead(self, float momentum) noexcept nogil:
+        """Put each mean ahead by this share of its step since the last call, until `fall_back`.
+
+        Returns the error that this adds. Sparse cells stay as they are, since it would take time
+        by their columns.
+        """
+        return 0
+
+    cdef void fall_back(self) noexcept nogil:
+        """Make the means those of the cells' rows again."""
+
     cdef void find_offers(
         self, Py_ssize_t tile, const float* weights, const int32_t* labels, Offers* offers,
         int worker,
@@ -72,22 +86,34 @@ cdef class RunningCells:
 cdef class DenseCells(RunningCells):
     """Real rows and their cells' means, both centred, scaled, and held as float32."""
 
+    # The rows are held twice: across the lanes of tiles for the offers, and one by one for moves.
     cdef Scratch tiles  # one "worker" for each tile
-    cdef float[:, ::1] points  # the means, the candidates of the trials, and last the row
-    cdef float* row
+    cdef float[:, ::1] floats
+    cdef const float* row
+    cdef float[:, ::1] points  # the means, and then the candidates of the trials
+    # The means as of the last `lead`, and each one's lead times its weight, which no move changes.
+    cdef float[:, ::1] earlier, leads
     cdef double[::1] centre
     cdef Centring centring
 
     def __init__(self, RealRows rows not None, int size, ThreadPool pool not None):
+        cdef Loading job = Loading()
         self.prepare(rows, size, pool)
         self.seed_cost = LANES * COMPONENT_NS * (rows.dim + 6)
         self.offer_cost = size * self.seed_cost
-        self.points = np.zeros((size + MAX_SEED_TRIALS + 1, rows.dim), np.float32)
-        self.row = &self.points[size + MAX_SEED_TRIALS, 0]
+        self.points = np.zeros((size + MAX_SEED_TRIALS, rows.dim), np.float32)
+        self.earlier = np.zeros((size, rows.dim), np.float32)
+        self.leads = np.zeros((size, rows.dim), np.float32)
         self.find_centring(rows)
         self.tiles = Scratch(self.n_tiles, (rows.dim + 1) * LANES * sizeof(float), False)
-        with nogil:
-            self.load(rows)
+        self.floats = np.empty((rows.size, rows.dim), np.float32)
+        job.cells, job.lengths = self, np.empty(self.n_tiles)
+        pool.run(job, self.n_tiles, LANES * (10 + rows.dim))
+        cdef double lengths = 0
+        cdef Py_ssize_t tile
+        for tile in range(self.n_tiles):
+            lengths += job.lengths[tile]
+        self.rounding_error = FLOAT_ROUNDING * lengths * self.gap_unit
 
     cdef int find_centring(self, RealRows rows) except -1:
         """The median of three rows, which one far row cannot drag, and a power of two."""
@@ -111,34 +137,32 @@ cdef class DenseCells(RunningCells):
         self.gap_unit = ldexp(1, 2 * (exponent // 2))
         return 0
 
-    cdef void load(self, RealRows rows) noexcept nogil:
-        """Fill the tiles. The last one's spare lanes repeat the last row."""
+    cdef double load(self, Py_ssize_t tile) noexcept nogil:
+        """Copy a tile's rows, and return the weighted total of their squared lengths.
+
+        The last tile's spare lanes repeat the last row.
+        """
         cdef const char* lanes[LANES]
         cdef double scales[LANES]
-        cdef RealRow form = rows.real_row(0)
         cdef double lengths = 0
-        cdef float* tile
-        cdef Py_ssize_t t, i, lane
-        for t in range(self.n_tiles):
-            for lane in range(LANES):
-                i = min(t * LANES + lane, rows.size - 1)
-                lanes[lane], scales[lane] = rows.row(i), rows.scale(i)
-            tile = <float*>self.tiles.of(t)
-            rows.kernels.load_reals(&form, <RealRowList>lanes, scales, LANES, &self.centring, tile)
-            for lane in range(LANES):
-                lengths += self.row_weights[t * LANES + lane] * tile[rows.dim * LANES + lane]
-        self.rounding_error = FLOAT_ROUNDING * lengths * self.weight_unit * self.gap_unit
+        cdef RealRow row
+        cdef Py_ssize_t i, lane
+        for lane in range(LANES):
+            i = min(tile * LANES + lane, self.rows.size - 1)
+            self.rows.prefetch(min(i + ROWS_AHEAD, self.rows.size - 1))
+            row = (<RealRows>self.rows).real_row(i)
+            lanes[lane], scales[lane] = self.rows.row(i), self.rows.scale(i)
+            if i == tile * LANES + lane:
+                lengths += self.rows.weight(i) * self.rows.kernels.centre_floats(
+                    &row, &self.centring, &self.floats[i, 0]
+                )
+        self.rows.kernels.load_reals(
+            &row, <RealRowList>lanes, scales, LANES, &self.centring, <float*>self.tiles.of(tile)
+        )
+        return lengths
 
     cdef void focus(self, Py_ssize_t i) noexcept nogil:
-        cdef const float* lane = <float*>self.tiles.of(i // LANES) + i % LANES
-        cdef RealRow row
-        cdef int c
-        if self.rows.dim <= MAX_GATHERED_COMPONENTS:
-            for c in range(self.rows.dim):
-                self.row[c] = lane[c * LANES]
-        else:
-            row = (<RealRows>self.rows).real_row(i)
-            self.rows.kernels.centre_floats(&row, &self.centring, self.row)
+        self.row = &self.floats[i, 0]
 
     cdef double gap(self, int cell) noexcept nogil:
         return self.rows.kernels.single_gap(self.row, &self.points[cell, 0], self.rows.dim)
@@ -150,6 +174,35 @@ cdef class DenseCells(RunningCells):
         self.rows.kernels.pull(
             self.row, <float>(weight / self.weights[cell]), self.rows.dim, &self.points[cell, 0]
         )
+
+    cdef double lead(self, float momentum) noexcept nogil:
+        cdef int dim = self.rows.dim, cell, c
+        cdef double added = 0, half = HALF_MOMENTUM_ROWS * self.mean_weight
+        cdef float* mean
+        cdef float* earlier
+        cdef float* lead
+        cdef float weight, share, step
+        for cell in range(self.size):
+            mean, earlier = &self.points[cell, 0], &self.earlier[cell, 0]
+            lead, weight = &self.leads[cell, 0], <float>(self.weights[cell] / self.weight_unit)
+            share = <float>(momentum * self.weights[cell] / (self.weights[cell] + half))
+            for c in range(dim):
+                step = share * (mean[c] - earlier[c])
+                earlier[c], lead[c] = mean[c], weight * step
+                mean[c] += step
+            added += self.weights[cell] * self.rows.kernels.single_gap(mean, earlier, dim)
+        return added
+
+    cdef void fall_back(self) noexcept nogil:
+        cdef int dim = self.rows.dim, cell, c
+        cdef float* mean
+        cdef float* lead
+        cdef float inverse
+        for cell in range(self.size):
+            mean, lead = &self.points[cell, 0], &self.leads[cell, 0]
+            inverse = self.inverse_weights[cell]
+            for c in range(dim):
+                mean[c] -= lead[c] * inverse
 
     cdef void find_offers(
         self, Py_ssize_t tile, const float* weights, const int32_t* labels, Offers* offers,
@@ -190,6 +243,18 @@ cdef class DenseCells(RunningCells):
         for j in range(self.size):
             row = given.real_row(j)
             self.rows.kernels.centre_floats(&row, &self.centring, &self.points[j, 0])
+
+
+cdef class Loading(Job):
+    """An item is a tile; see `DenseCells.load`."""
+
+    cdef DenseCells cells
+    cdef double[::1] lengths
+
+    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
+        cdef Py_ssize_t tile
+        for tile in range(start, stop):
+            self.lengths[tile] = self.cells.load(tile)
 
 
 cdef class SparseCells(RunningCells):
@@ -310,9 +375,27 @@ cdef class SparseCells(RunningCells):
         return <float>total
 
     def means(self):
-        return np.multiply(np.asarray(self.sums).T, np.asarray(self.inverses)[:, None], order="C")
+        means = np.empty((self.size, self.rows.dim))
+        cdef double[:, ::1] out = means
+        cdef Py_ssize_t first = 0, cell, c
+        while first < self.rows.dim:
+            for cell in range(self.size):
+                for c in range(first, min(first + COLUMNS_AT_ONCE, self.rows.dim)):
+                    out[cell, c] = self.sums[c, cell] * self.inverses[cell]
+            first += COLUMNS_AT_ONCE
+        return means
 
-    def set_means(self, means):
-        np.asarray(self.sums)[:] = means.T
-        np.asarray(self.squares)[:] = np.square(means).sum(axis=1)
+    def set_means(self, const double[:, ::1] means):
+        cdef Py_ssize_t first = 0, cell, c
+        if means.shape[0] != self.size or means.shape[1] != self.rows.dim:
+            raise ValueError(f"there must be {self.size} means of {self.rows.dim} components")
+        while first < self.rows.dim:
+            for cell in range(self.size):
+                for c in range(first, min(first + COLUMNS_AT_ONCE, self.rows.dim)):
+                    self.sums[c, cell] = means[cell, c]
+            first += COLUMNS_AT_ONCE
+        for cell in range(self.size):
+            self.squares[cell] = self.rows.kernels.inner(
+                &means[cell, 0], &means[cell, 0], self.rows.dim
+            )
         self.inverses[:] = 1

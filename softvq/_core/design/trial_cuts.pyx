@@ -49,7 +49,7 @@ cdef class TrialCuts(Cutter):
             first_row = -1 if t < self.n_principal else random_below(&state, n)
             cell = self.sort_along_axis(ids, n, first_row, worker)
             place = self.best_cut(&cell, ids, n)
-            taken = self.rows.total(ids, place, cell.left)
+            taken = self.total(ids, place, cell.left)
             self.gains[t] = self.gain(&cell, taken)
             if 1 < place < n - 1:  # A row that is cut off alone stands for no others.
                 self.gains[t] *= <double>count / n
@@ -59,6 +59,9 @@ cdef class TrialCuts(Cutter):
                 2 * t + 1 - left_is_lighter, cell.right, cell.weight - taken, cell.whole
             )
             self.shares[t] = min(taken, cell.weight - taken) / cell.weight
+
+    cdef double total(self, const int32_t* ids, Py_ssize_t n, double* sums) noexcept nogil:
+        return self.rows.rough_total(ids, n, sums)
 
     cdef void store_half(
         self, Py_ssize_t half, const double* sums, double weight, double* spare

@@ -41,6 +41,7 @@ cdef class Rows:
         return 1.0 if self.weights == NULL else self.weights[i]
 
     cdef double total(self, const int32_t* ids, Py_ssize_t n, double* sums) noexcept nogil
+    cdef double rough_total(self, const int32_t* ids, Py_ssize_t n, double* sums) noexcept nogil
     cdef void add(self, Py_ssize_t i, double times, double* sums) noexcept nogil
     cdef void mean(self, const double* sums, double weight, double* out) noexcept nogil
     cdef double scatter(

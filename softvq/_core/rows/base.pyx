@@ -96,6 +96,10 @@ cdef class Rows:
     cdef double total(self, const int32_t* ids, Py_ssize_t n, double* sums) noexcept nogil:
         """Set the sums of the rows `ids`, and return their weight."""
 
+    cdef double rough_total(self, const int32_t* ids, Py_ssize_t n, double* sums) noexcept nogil:
+        """`total`, for an estimate: the last bits may depend on the order of the rows."""
+        return self.total(ids, n, sums)
+
     cdef void add(self, Py_ssize_t i, double times, double* sums) noexcept nogil:
         """Add a multiple of row i to the sums."""
 

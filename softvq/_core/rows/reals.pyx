@@ -66,6 +66,18 @@ cdef class RealRows(Rows):
             sums[i] = high
         return weight
 
+    cdef double rough_total(self, const int32_t* ids, Py_ssize_t n, double* sums) noexcept nogil:
+        cdef double weight = 0
+        cdef Py_ssize_t i, ahead = 2 + BYTES_AHEAD // (self.row_bytes + 64)
+        cdef RealRow row
+        memset(sums, 0, self.width * sizeof(double))
+        for i in range(n):  # The low half stays 0, and serves as the origin.
+            self.prefetch(ids[min(i + ahead, n - 1)])
+            row = self.real_row(ids[i])
+            self.kernels.add_deviation(&row, self.weight(ids[i]), sums + self.dim, sums)
+            weight += self.weight(ids[i])
+        return weight
+
     cdef void add(self, Py_ssize_t i, double times, double* sums) noexcept nogil:
         cdef RealRow row = self.real_row(i)
         self.kernels.add_exactly(&row, times, sums, sums + self.dim)

@@ -60,15 +60,19 @@ MAX_SWEPT_WORK = {Bits: 2.4e6, Reals: 6e6, SparseReals: 2e8}
 # Sweeps end lower on short rows if some are far, or if cells have under so many. They then get up
 # to 5 times that work.
 SMALL_CELL_ROWS, MAX_SWEPT_FACTOR = 64, 5
-MAX_SWEPT_VALUES = 2**24  # Sweeps hold a copy of dense rows.
+MAX_SWEPT_VALUES = 2**24  # Sweeps hold two copies of dense rows.
 # A start costs its sweeps' work, and this much for each component of a row and of a mean. Further
 # starts get START_WORK between them, or after a sample this share of the work of a pass over all
 # rows if that is more. Far rows make for local optima that differ by whole per cents.
 ROW_WORK, COMPONENT_WORK, MEAN_WORK = 60, 4, 30
 START_WORK, PASS_SHARE, FAR_PASS_SHARE, MAX_STARTS = 1e6, 0.2, 0.6, 6
-HOT_SWEEPS_EACH = 1.5  # times the square root of the cells, if they are small and their rows short
+HOT_SWEEPS_EACH = 1  # times the square root of the cells, if they are small and their rows short
 MAX_HOPEFUL_COMPONENTS = 8  # In more, hope changes too little to be worth a try; see `Relocation`.
-FAINT_HOT_SWEEPS, MAX_HOT_WORK = 20, 6e8
+FAINT_HOT_SWEEPS, MAX_HOT_WORK = 12, 6e8
+FAR_ROUGH_TOLERANCE = 0.003
+SWEPT_RELOCATION = Relocation(sample=48, axis_rounds=2, neighbours=6, hopeful_until=0)
+HAMMING_RELOCATION = replace(SWEPT_RELOCATION, hamming_from=0, axis_rounds=4)
+HOPEFUL_RELOCATION = replace(SWEPT_RELOCATION, hopeful_until=1)
 
 # The passes of bits at an effort of 1. Real rows get more, and long ones longer lists.
 RELOCATION = Relocation(every=2, until=0.9, sample=48, axis_rounds=2, neighbours=5)
@@ -91,9 +95,12 @@ HAMMING_PHASE = 0.6  # From here on, relocation counts the error of bits about b
 # The first hardness, by the share of the rarer bit value. Balanced bits do better from a harder
 # start. With sparse ones that would bloat a few cells, and a softer one does better.
 RARER_SHARES, FIRST_HARDNESS = (0.02, 0.2, 0.45), (-0.6, -0.1, 0.3)
-# Many clusters in few bits overlap, and part only slowly. Unless flips follow, such rows get more
-# passes and a softer start, by their *crowding*: UNCROWDED_BITS over their bits.
-MIN_CROWDED_SIZE, UNCROWDED_BITS, MAX_CROWDING, CROWDED_HARDNESS = 32, 128, 4, -0.25
+# Many clusters in few bits overlap, and part only slowly. Rows are *crowded* by as much as they
+# have under CROWDED_BITS_EACH for each bit of a label. They get so many times the passes, a softer
+# start and, from some size, rounds that may gain little and unevenly.
+CROWDED_BITS_EACH, MAX_CROWDING_SIZE, MAX_CROWDING, CROWDED_HARDNESS = 16, 256, 4, -0.25
+MIN_CROWDED_ROUND_SIZE = 128
+CROWDED_ROUNDS = Rounds(first_gain=0.008, next_gain=0.0008, most=REPEATS_RANGE[1], memory=0.7)
 
 # A larger codebook than this, times the effort, is searched through an index.
 MAX_EXACT_SIZE = 3000
@@ -137,6 +144,11 @@ def _may_be_faint(encoding: Encoding, n_rows: int, size: int) -> bool:
     return 1 < size <= MAX_FAINT_CLUSTERS and n_rows < MAX_WIDE_ROWS_EACH * encoding.components_read
 
 
+def _crowding(dim: int, size: int) -> float:
+    crowding = CROWDED_BITS_EACH * math.log2(min(size, MAX_CROWDING_SIZE)) / dim
+    return min(max(1, crowding), MAX_CROWDING) if dim >= MIN_LONG_COMPONENTS else 1
+
+
 def _is_swept(
     encoding: Encoding, n_rows: int, config: FitConfig, has_far_rows: bool = False
 ) -> bool:
@@ -148,6 +160,8 @@ def _is_swept(
     if isinstance(encoding, Reals) and not is_long:
         smallness = min(max(1, SMALL_CELL_ROWS * size / n_rows), MAX_SWEPT_FACTOR)
         most *= MAX_SWEPT_FACTOR if has_far_rows else smallness
+    if isinstance(encoding, Bits):
+        most *= _crowding(encoding.dim, size)
     # Without bytes or lists, passes have no lead on long rows.
     is_level = config.rounding is Rounding.FLOAT32 and is_long and size <= LONG_REAL_LISTED
     if is_level or _may_be_faint(encoding, n_rows, size):
@@ -166,12 +180,11 @@ def choose_plan(
     has_passes = not is_scalar(metric) and not is_swept
     is_refined = is_sample and not ends_on_sample(metric, config)
     is_refined &= effort >= 1 or size <= MAX_LOW_EFFORT_REFINED_SIZE
-    flips = _flips(data, size, effort)
     return Plan(
         splits=has_passes and _may_be_faint(data.encoding, data.n_rows, size),
         sweeps=_sweeps(data, size, effort, n_rows, has_far_rows) if is_swept else None,
-        passes=_passes(data, config, effort, n_rows, flips is not None) if has_passes else None,
-        flips=flips,
+        passes=_passes(data, config, effort, n_rows) if has_passes else None,
+        flips=_flips(data, size, effort),
         set_medians=_set_medians(data, size, effort) if isinstance(metric, Jaccard) else None,
         medoid_offers=_medoid_offers(data, config) if config.medoids else None,
         final_passes=MAX_FINAL_PASSES if is_refined else 0,
@@ -188,31 +201,37 @@ def _sweeps(data: TrainingSet, size: int, effort: float, n_rows: int, has_far_ro
     hot = HOT_SWEEPS_EACH * math.sqrt(size) * min(1, SMALL_CELL_ROWS * size / n)
     hot *= min(1, MIN_LONG_COMPONENTS / encoding.dim)
     hot = FAINT_HOT_SWEEPS if _may_be_faint(encoding, n, size) else min(hot, MAX_HOT_WORK / work)
-    relocations = [Relocation(sample=48, axis_rounds=2, neighbours=6, hopeful_until=0)]
     if isinstance(encoding, Bits):
-        relocations.append(replace(relocations[0], hamming_from=0, axis_rounds=4))
+        relocations: tuple[Relocation, ...] = (HAMMING_RELOCATION,)
     elif encoding.dim <= MAX_HOPEFUL_COMPONENTS:
-        relocations.append(replace(relocations[0], hopeful_until=1))
-    sweeps = Sweeps(starts, relocations=tuple(relocations), hot_sweeps=int(effort * hot))
-    # In few dimensions a descent crosses plateaus, on which it must not stop.
-    patience = effort * math.sqrt(max(1, MIN_LONG_COMPONENTS / encoding.dim))
-    sweeps = replace(sweeps, tolerance=sweeps.tolerance / patience)
-    if has_far_rows:  # They hold most of the error, so a sweep gains only a small share of it.
-        sweeps = replace(sweeps, rough_tolerance=2 * sweeps.tolerance)
-    return replace(sweeps, seed_trials=1) if isinstance(encoding, SparseReals) else sweeps
+        relocations = (SWEPT_RELOCATION, HOPEFUL_RELOCATION)
+    else:
+        relocations = (SWEPT_RELOCATION,)
+    # Sweeps on a thin sample cost little beside the passes on all rows, so they go on for longer.
+    tolerance = Sweeps.tolerance / (effort * math.sqrt(n_rows / n))
+    return Sweeps(
+        starts,
+        seed_trials=1 if isinstance(encoding, SparseReals) else Sweeps.seed_trials,
+        # Far rows hold most of the error, so a sweep gains only a small share of it.
+        rough_tolerance=FAR_ROUGH_TOLERANCE / effort if has_far_rows else Sweeps.rough_tolerance,
+        relocations=relocations,
+        hot_sweeps=int(effort * hot),
+        tolerance=tolerance,
+    )
 
 
-def _passes_of_bits(data: TrainingSet, config: FitConfig, has_flips: bool) -> Passes:
+def _passes_of_bits(data: TrainingSet, config: FitConfig) -> Passes:
     dim, hardness = data.metric.dim, _first_hardness(data)
-    passes = replace(PASSES, starts=1 + min(MAX_RESTARTS, int(RESTART_BITS / (data.n_rows * dim))))
-    if config.size >= MIN_CROWDED_SIZE and dim < UNCROWDED_BITS and not has_flips:
-        crowding = min(MAX_CROWDING, UNCROWDED_BITS / dim)
+    if (crowding := _crowding(dim, config.size)) > 1:
         hardness = min(hardness, round(CROWDED_HARDNESS * (crowding - 2), 2))
-        count, rows = passes.count * crowding, passes.early_cell_rows * crowding
-        passes = replace(passes, count=count, stage_length=int(count / 2), early_cell_rows=rows)
+    restarts = min(MAX_RESTARTS, RESTART_BITS / (data.n_rows * dim)) / crowding**2
+    count, rows = PASSES.count * crowding, PASSES.early_cell_rows * crowding
+    stage_length = max(PASSES.stage_length, int(count / 2))
+    rounds = CROWDED_ROUNDS if crowding > 1 and config.size >= MIN_CROWDED_ROUND_SIZE else None
     relocation = replace(RELOCATION, hamming_from=HAMMING_PHASE)
     hardnesses = (1 if config.binary else hardness, 1)
-    return replace(passes, tuning=replace(TUNING, hardness=hardnesses, relocation=relocation))
+    tuning = replace(TUNING, hardness=hardnesses, relocation=relocation, rounds=rounds)
+    return Passes(count, tuning, stage_length, early_cell_rows=rows, starts=1 + int(restarts))
 
 
 def _passes_of_reals(is_long: bool, thinning: float) -> Passes:
@@ -223,20 +242,19 @@ def _passes_of_reals(is_long: bool, thinning: float) -> Passes:
     return Passes(count, tuning, stage_length=count // 2, early_cell_rows=rows)
 
 
-def _passes(
-    data: TrainingSet, config: FitConfig, effort: float, n_rows: int, has_flips: bool
-) -> Passes:
+def _passes(data: TrainingSet, config: FitConfig, effort: float, n_rows: int) -> Passes:
     size, dim, is_bits = config.size, data.metric.dim, isinstance(data.encoding, Bits)
     is_long = dim >= MIN_LONG_COMPONENTS
     if is_bits:
-        passes = _passes_of_bits(data, config, has_flips)
+        passes = _passes_of_bits(data, config)
     else:
         passes = _passes_of_reals(is_long, n_rows / data.n_rows)
     tuning, relocation = passes.tuning, passes.tuning.relocation
     assert relocation is not None
     share = min(1, max(MIN_ROUND_COST, size / DEAR_ROUND_SIZE))
     gains = FIRST_ROUND_GAIN * share, NEXT_ROUND_GAIN * math.sqrt(share)
-    rounds = Rounds(*gains, int(effort * REPEATS_RANGE[1]))
+    rounds = tuning.rounds or Rounds(*gains, REPEATS_RANGE[1])
+    rounds = replace(rounds, most=int(effort * rounds.most))
     if _is_indexed(size, effort) and is_long:
         # Lists lose more rows and neighbours are dear to find, while a search of all is cheap.
         most = effort * np.clip(REPEATED_ROWS / data.n_rows, *REPEATS_RANGE)

@@ -16,7 +16,7 @@ HELD_SCALARS = 2**24
 SAMPLE_CELL_ROWS, MIN_SAMPLE_ROWS, MIN_SAMPLE_CELL_ROWS, MIN_SAMPLE_REDUCTION = 160, 2048, 16, 3
 # Nor is it drawn from so few components in all that its fixed cost would outweigh its gain. Each
 # row counts as ROW_COMPONENTS more.
-MAX_UNSAMPLED_COMPONENTS, ROW_COMPONENTS = 2**17, 6
+MAX_UNSAMPLED_COMPONENTS, ROW_COMPONENTS = 2**18, 6
 
 
 def is_scalar(metric: Metric) -> bool:
