@@ -29,6 +29,8 @@ from softvq._methods.config import FitConfig, Monitor, Rounding
 # A row is far if it has this many times the sample's mean error. If such rows hold this share of
 # all error, an even sample is a poor likeness of the input.
 FAR_ERROR_FACTOR, MAX_FAR_ERROR_SHARE = 10, 0.005
+# A sample of up to so many bytes is drawn before it is rounded, which spares two passes.
+MAX_UNROUNDED_BYTES = 2**25
 
 
 def design(source: Source, config: FitConfig) -> np.ndarray:
@@ -61,11 +63,14 @@ def _on_samples(source: Source, rows: Source, config: FitConfig) -> np.ndarray:
     if not monitor.allowed(plan.final_passes):
         return centroids
     rounded, rate, n_drawn = isinstance(source.encoding, Bits), data.rate, data.n_rows
-    importance = _importance(data, Centroids(centroids, rounded))
+    importance, has_far_rows = _importance(data, Centroids(centroids, rounded))
     del data
-    survey = source.gather(Survey.of, importance.centers, FAR_ERROR_FACTOR * importance.mean_error)
-    stats: CellStats | None = survey.stats
-    has_far_rows = survey.far_error > MAX_FAR_ERROR_SHARE * survey.stats.errors.sum()
+    stats: CellStats | None = None
+    if not has_far_rows:  # The sample may have missed them.
+        limit = FAR_ERROR_FACTOR * importance.mean_error
+        survey = source.gather(Survey.of, importance.centers, limit)
+        stats = survey.stats
+        has_far_rows = survey.far_error > MAX_FAR_ERROR_SHARE * stats.errors.sum()
     if has_far_rows and monitor.allowed(2) == 2:
         # If the first sample was of bytes, it may have had more rows than fit as they are.
         data = rows.draw_at(size, rate * min(1, size / n_drawn), config.seed(), importance)
@@ -78,17 +83,30 @@ def _on_samples(source: Source, rows: Source, config: FitConfig) -> np.ndarray:
     return gla.iterate(source, centroids, monitor, passes, rounded, plan.final_tolerance, stats)
 
 
-def _importance(data: TrainingSet, centers: Centroids) -> Importance:
-    """By the sample's cells, so that how the input is cut into blocks changes nothing."""
+def _importance(data: TrainingSet, centers: Centroids) -> tuple[Importance, bool]:
+    """By the sample's cells, so that how the input is cut into blocks changes nothing.
+
+    It also says whether far rows matter within the sample.
+    """
     found = data.assign(replace(centers, values=data.encoding.from_true_units(centers.values)))
-    shares = np.bincount(found.labels, data.weights, len(centers.values)) / data.weight
-    mean_error = data.weighted(found.distances).sum() / data.weight
-    return Importance(centers, shares, mean_error * data.encoding.squared_unit)
+    totals = data.totals_of(found, len(centers.values))
+    error = totals.errors.sum()
+    is_far = found.distances > FAR_ERROR_FACTOR * error / data.weight
+    has_far_rows = data.weighted(found.distances)[is_far].sum() > MAX_FAR_ERROR_SHARE * error
+    mean_error = error / data.weight * data.encoding.squared_unit
+    return Importance(centers, totals.weights / data.weight, mean_error), has_far_rows
 
 
 def _on_bytes(source: Source, config: FitConfig) -> tuple[TrainingSet, Plan, np.ndarray]:
-    rounded = RoundedSource(source)
-    data = rounded.draw(sample_size(source, rounded.metric, config), config.rng)
+    size = sample_size(source, source.metric, config)
+    if size < source.n_rows and size * source.encoding.row_bytes <= MAX_UNROUNDED_BYTES:
+        sample = source.draw(size, config.rng)
+        rounded = RoundedSource(sample)
+        data = rounded.draw(sample.n_rows, config.rng)
+        data.rate = sample.rate
+    else:
+        rounded = RoundedSource(source)
+        data = rounded.draw(sample_size(source, rounded.metric, config), config.rng)
     if data.n_rows <= config.size:
         raise rounding.TooRoughError(Rounding.BYTES)
     rounding.check_bulk_of_bytes(data)
