@@ -7,6 +7,7 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from benchmarks import datasets
+from benchmarks.test_scale import memory_noted
 from softvq import BinaryVQ, FloatVQ, ResidualVQ
 
 N_ROWS, SIZE = 48_000, 256
@@ -60,7 +61,8 @@ def test_against_k_means_constrained(race, data_dir):
 @pytest.mark.slow
 def test_ten_million_capped_rows(race, tmp_path):
     rows = np.array(datasets.write_clustered(tmp_path / "rows.npy", 10_000_000, 4096))
-    capped = race.ours(lambda: fit(rows, cap=1), 1)
+    with memory_noted(race):
+        capped = race.ours(lambda: fit(rows, cap=1), 1)
     race.against("a tenth", lambda: fit(rows[:1_000_000], cap=1), 1)
     race.against("no cap", lambda: fit(rows), 1)
     assert capped.cell_sizes_.max() <= capped.max_cell_size
