@@ -35,6 +35,7 @@ from softvq._metrics.base import Metric
 # A cell of this many rows gets half of its handicap, since the rows of small cells would all swap.
 HALF_HANDICAP_ROWS = 12
 ROUND_PASSES = 3
+WATCHED_ROWS = 512  # The share of the rows that a pass moves is judged by about so many.
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,9 @@ class Tuning:
     momentum: float = 0.85
     # At phase 0 and 1, in units of the row's true pull. More stirs the cells, and must cool again.
     handicap: tuple[float, float] = (0, 0)
+    # The handicap is eased while a pass moves over this share of the rows. In many dimensions of
+    # noise it would move them all, and a few large cells would then swallow the rest.
+    max_moved: float = 0.4
     # Passes at phase 1, without momentum or handicap.
     plain_passes: int = 2
     # The rivals on a cell's list. Longer lists lose fewer rows, and cost in proportion.
@@ -102,6 +106,7 @@ class Annealing:
         self._families = families
         self._rivals: np.ndarray | None = None
         self._rivals_until = 0
+        self._handicap_share = 1.0
         self.repeats, self._repeated_error, self._round_gain = 0, math.inf, 0.0
         self.done, self.is_repeating = 0, False  # The last run may not have counted.
         self.weights = self.errors = self._gaps = np.zeros(0)  # of the cells, as of the last pass
@@ -205,8 +210,11 @@ class Annealing:
         handicaps = self.handicaps(cells) if self.phase < 1 and self.tuning.handicap[0] else None
         if moves and handicaps is not None:
             handicaps[moves.freed] = 0  # Their lists start with the cells that they merge with.
-        labels, _ = block.nearest_listed(centers, cells, lists, handicaps=handicaps)
-        return Cells(labels.ravel(), cells.size, self._pool, cells.order)
+        labels = block.nearest_listed(centers, cells, lists, handicaps=handicaps)[0].ravel()
+        if handicaps is not None:
+            easing = 1 + self.tuning.max_moved - _moved_share(cells, labels)
+            self._handicap_share = min(1, self._handicap_share * easing)
+        return Cells(labels, cells.size, self._pool, cells.order)
 
     def _centers(self, rounded: bool) -> Centers:
         if isinstance(self._targets, RealTargets):
@@ -232,7 +240,14 @@ class Annealing:
         first, last = self.tuning.handicap
         distances = self.errors / np.maximum(self.weights, 1e-300)
         strength, counts = first + (last - first) * self.phase, cells.starts[1:] - cells.starts[:-1]
-        return distances * (2 * strength) / (counts + HALF_HANDICAP_ROWS)
+        return distances * (2 * self._handicap_share * strength) / (counts + HALF_HANDICAP_ROWS)
+
+
+def _moved_share(cells: Cells, labels: np.ndarray) -> float:
+    """Of the rows in the order of `cells.order`, those whose new labels name another cell."""
+    places = np.arange(0, len(labels), len(labels) // WATCHED_ROWS + 1)
+    own = cells.starts.searchsorted(places, "right") - 1
+    return np.count_nonzero(labels[places] != own) / len(places)
 
 
 def own_first(near: np.ndarray) -> np.ndarray:

@@ -140,6 +140,13 @@ def test_a_sample_with_far_rows_is_swept(rng):
     )
 
 
+@pytest.mark.parametrize("estimator", [FloatVQ, BinaryVQ])
+def test_the_handicap_is_eased_where_it_would_move_every_row(rng, estimator):
+    rows = rng.random((4000, 500)) if estimator is FloatVQ else rng.random((4000, 1000)) < 0.5
+    assert_rises(estimator(200), rows, 1, 0.001, max_moved=1)
+    assert np.median(estimator(200).fit(rows).cell_sizes_) > 10
+
+
 def test_a_thin_sample_without_clusters_gets_more_passes(rng):
     assert_rises(FloatVQ(56), rng.normal(size=(200_000, 9)), 3, count=19, stage_length=9)
 
@@ -214,10 +221,14 @@ def faint_populations(rng, gap_share):
 
 @pytest.mark.parametrize(("gap_share", "part"), [(0, {"hot_sweeps": 0}), (0.01, {"splits": False})])
 def test_clusters_that_are_fainter_than_the_noise_are_found(rng, gap_share, part):
-    rows, truth = faint_populations(rng, gap_share)
     vq = BinaryVQ(3, missing="ignore" if gap_share else "error")
-    assert_rises(vq, rows, 4, 0.0002, **part)
-    assert adjusted_rand_score(truth, vq.fit(rows).labels_) > 0.4
+    sets = [faint_populations(rng, gap_share) for _ in range(6)]
+
+    def agreement(**changes):
+        labels = [(truth, fit_changed(vq, rows, **changes).labels_) for rows, truth in sets]
+        return np.mean([adjusted_rand_score(*pair) for pair in labels])
+
+    assert agreement() > max(0.5, agreement(**part) + 0.05)
 
 
 @pytest.mark.parametrize("size", [1500, 3100])
