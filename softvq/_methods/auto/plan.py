@@ -69,7 +69,7 @@ START_WORK, PASS_SHARE, FAR_PASS_SHARE, MAX_STARTS = 1e6, 0.2, 0.6, 6
 HOT_SWEEPS_EACH = 1  # times the square root of the cells, if they are small and their rows short
 MAX_HOPEFUL_COMPONENTS = 8  # In more, hope changes too little to be worth a try; see `Relocation`.
 FAINT_HOT_SWEEPS, MAX_HOT_WORK = 12, 6e8
-FAR_ROUGH_TOLERANCE = 0.003
+FAR_ROUGH_TOLERANCE, CHEAP_SWEEP_COMPONENTS = 0.003, 8
 SWEPT_RELOCATION = Relocation(sample=48, axis_rounds=2, neighbours=6, hopeful_until=0)
 HAMMING_RELOCATION = replace(SWEPT_RELOCATION, hamming_from=0, axis_rounds=4)
 HOPEFUL_RELOCATION = replace(SWEPT_RELOCATION, hopeful_until=1)
@@ -207,8 +207,8 @@ def _sweeps(data: TrainingSet, size: int, effort: float, n_rows: int, has_far_ro
         relocations = (SWEPT_RELOCATION, HOPEFUL_RELOCATION)
     else:
         relocations = (SWEPT_RELOCATION,)
-    # Sweeps on a thin sample cost little beside the passes on all rows, so they go on for longer.
-    tolerance = Sweeps.tolerance / (effort * math.sqrt(n_rows / n))
+    # Sweeps go on for longer where they cost little: on a thin sample, and in few dimensions.
+    patience = effort * max(math.sqrt(n_rows / n), (CHEAP_SWEEP_COMPONENTS / encoding.dim) ** 2)
     return Sweeps(
         starts,
         seed_trials=1 if isinstance(encoding, SparseReals) else Sweeps.seed_trials,
@@ -216,7 +216,7 @@ def _sweeps(data: TrainingSet, size: int, effort: float, n_rows: int, has_far_ro
         rough_tolerance=FAR_ROUGH_TOLERANCE / effort if has_far_rows else Sweeps.rough_tolerance,
         relocations=relocations,
         hot_sweeps=int(effort * hot),
-        tolerance=tolerance,
+        tolerance=Sweeps.tolerance / patience,
     )
 
 
