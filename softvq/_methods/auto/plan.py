@@ -254,7 +254,9 @@ def _passes(data: TrainingSet, config: FitConfig, effort: float, n_rows: int) ->
     share = min(1, max(MIN_ROUND_COST, size / DEAR_ROUND_SIZE))
     gains = FIRST_ROUND_GAIN * share, NEXT_ROUND_GAIN * math.sqrt(share)
     rounds = tuning.rounds or Rounds(*gains, REPEATS_RANGE[1])
-    rounds = replace(rounds, most=int(effort * rounds.most))
+    # In few dimensions, moves gain much even where there are no clusters.
+    cluster_gain = rounds.cluster_gain if is_long else math.inf
+    rounds = replace(rounds, most=int(effort * rounds.most), cluster_gain=cluster_gain)
     if _is_indexed(size, effort) and is_long:
         # Lists lose more rows and neighbours are dear to find, while a search of all is cheap.
         most = effort * np.clip(REPEATED_ROWS / data.n_rows, *REPEATS_RANGE)
