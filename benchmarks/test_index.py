@@ -4,6 +4,7 @@ import math
 
 import faiss
 import numpy as np
+import pytest
 from faiss.contrib.ivf_tools import add_preassigned
 
 from benchmarks import peers
@@ -44,13 +45,14 @@ def compare(race, rows, size, estimator, faiss_codebook, tenth_distances, draws)
     return mean
 
 
-def test_rows_scanned_of_bits(race, bits):
+@pytest.mark.parametrize("effort", [1, 5])
+def test_rows_scanned_of_bits(race, bits, effort):
     rows, size = bits
     ratio = compare(
         race,
         rows,
         size,
-        lambda size, cap: BinaryVQ(size, packed=True, max_cell_size=cap),
+        lambda size, cap: BinaryVQ(size, packed=True, max_cell_size=cap, effort=effort),
         lambda base: BinaryCodebook(peers.faiss_ivf(base, size), packed=True),
         lambda base, queries: peers.faiss_flat(base).search(queries, 10)[0][:, -1:],
         draws=3,
