@@ -41,7 +41,7 @@ class RoundedSource(Source):
         self.encoding = Bytes.spanning(original.encoding.dtype, ranges.low, ranges.high)
         self.metric = original.metric.over(self.encoding)
         self.original, self.pool = original, original.pool
-        self.n_rows, self.weight = original.n_rows, original.weight
+        self.n_rows, self.weight, self.rate = original.n_rows, original.weight, original.rate
 
     def gather(self, task: Callable[..., Result], *args: Any) -> Result:
         return self.original.gather(_on_bytes, self.encoding, task, *args)

@@ -15,13 +15,15 @@ import numpy as np
 
 from softvq._core.rows.distinct import collapse
 from softvq._core.runtime.thread_pool import ThreadPool
-from softvq._data.block import Block, CellStats
+from softvq._data.block import Assignment, Block, CellStats
 from softvq._encodings.base import Encoding
 from softvq._encodings.centers import Centroids
 
-MAX_IMPORTANCE = (
-    1e30  # A row of this importance is sure to be drawn, and a higher one may overflow.
-)
+# A row of this importance is sure to be drawn, and a higher one may overflow.
+MAX_IMPORTANCE = 1e30
+# A row is far if it has this many times a sample's mean error. If such rows hold this share of all
+# error, an even sample is a poor likeness of the input.
+FAR_ERROR_FACTOR, MAX_FAR_ERROR_SHARE = 10, 0.005
 
 
 def _random_numbers(block: Block, seed: int) -> np.ndarray:
@@ -38,21 +40,27 @@ def _joined(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
     return ours
 
 
+def far_excess(block: Block, found: Assignment, mean_error: float) -> float:
+    """By how much the error of the far rows is over the share that they may hold."""
+    errors = block.weighted(found.distances)
+    far_error = errors[found.distances > FAR_ERROR_FACTOR * mean_error].sum()
+    return float(far_error - MAX_FAR_ERROR_SHARE * errors.sum())
+
+
 @dataclass(frozen=True)
 class Survey:
-    """A measured pass, and the error of the rows that are farther than a limit from all centers."""
+    """A measured pass, and the `far_excess` of all its rows."""
 
     stats: CellStats
-    far_error: float
+    far_excess: float
 
     @classmethod
-    def of(cls, block: Block, centers: Centroids, limit: float) -> Self:
+    def of(cls, block: Block, centers: Centroids, mean_error: float) -> Self:
         found = block.assign(centers)
-        far_error = block.weighted(found.distances)[found.distances > limit].sum()
-        return cls(block.stats_of(found, len(centers.values)), float(far_error))
+        return cls(block.stats_of(found, len(centers.values)), far_excess(block, found, mean_error))
 
     def __add__(self, other: "Survey") -> "Survey":
-        return Survey(self.stats + other.stats, self.far_error + other.far_error)
+        return Survey(self.stats + other.stats, self.far_excess + other.far_excess)
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """What a pass-based method may ask of the rows, wherever they are."""
 
+import functools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -28,19 +29,17 @@ COPY_BYTES, NARROW_COPY_BYTES, NARROW_BYTES = 2**20, 2**24, 64
 
 
 @dataclass(frozen=True)
-class HeldStats:
+class HeldStats(CellTotals):
     """`CellStats` for rows in memory, whose sums are not kept: they can be added up at any time."""
 
     block: Block
     labels: np.ndarray
-    weights: np.ndarray
-    errors: np.ndarray
 
     @property
     def metric(self) -> Metric:
         return self.block.metric
 
-    @property
+    @functools.cached_property
     def cells(self) -> Cells:
         return Cells(self.labels, len(self.weights), self.block.pool)
 
@@ -69,6 +68,7 @@ class Source(ABC):
     pool: ThreadPool
     n_rows: int
     weight: float  # of all rows
+    rate = math.inf  # If the rows are a sample, it is the one at which they were drawn.
 
     @abstractmethod
     def gather(self, task: Callable[..., Result], *args: Any) -> Result:
@@ -116,7 +116,7 @@ class Source(ABC):
     def draw(self, size: int, rng: "np.random.Generator") -> "TrainingSet":
         """About `size` distinct rows, drawn by weight from the whole input; all if no more."""
         if size >= self.n_rows:
-            return self._all_rows()
+            return self.all_rows()
         seed = int(rng.integers(2**63))
         data = self.draw_at(size, size / self.weight, seed)
         if data.n_rows >= MIN_SAMPLE_FILL * size - 3 * math.sqrt(size):
@@ -124,7 +124,8 @@ class Source(ABC):
         del data  # heavy rows, or copies, took up its room
         return self.draw_at(size, self.gather(FirstDrawn.of, size + 1, seed).rate, seed)
 
-    def _all_rows(self) -> "TrainingSet":
+    def all_rows(self) -> "TrainingSet":
+        """Every row that has weight, in memory."""
         return self.draw_at(self.n_rows, math.inf, 0)
 
     def draw_at(
@@ -132,6 +133,7 @@ class Source(ABC):
     ) -> "TrainingSet":
         """The rows that this rate draws, which are expected to be about `size` distinct ones."""
         draw = self.gather(Draw.of, size, rate, self.weight, seed, importance)
+        rate = self.rate if math.isinf(rate) else rate
         return TrainingSet(self.metric, draw.rows, draw.weights, self.pool, rate)
 
 
@@ -139,8 +141,7 @@ class TrainingSet(Block, Source):
     """All rows in memory, as the distinct ones with weights, in an order set by their content.
 
     So the order of the input changes no result, and a weight of w is exactly w copies. `inverse`
-    gives the distinct row of each input row, and -1 for those of weight 0. If the rows are a
-    sample, `rate` is the one at which they were drawn; see `sampling`.
+    gives the distinct row of each input row, and -1 for those of weight 0.
     """
 
     def __init__(
@@ -179,7 +180,7 @@ class TrainingSet(Block, Source):
     def gather(self, task: Callable[..., Result], *args: Any) -> Result:
         return task(self, *args)
 
-    def _all_rows(self) -> "TrainingSet":
+    def all_rows(self) -> "TrainingSet":
         return self
 
     def first_rows(self) -> np.ndarray:
@@ -191,7 +192,7 @@ class TrainingSet(Block, Source):
     def partition(self, codevectors: Codevectors, earlier: Partition | None = None) -> Partition:
         found = (earlier and self._mended(earlier, codevectors)) or self.assign(codevectors)
         totals = self.totals_of(found, len(codevectors.values))
-        stats = HeldStats(self, found.labels, totals.weights, totals.errors)
+        stats = HeldStats(totals.weights, totals.errors, self, found.labels)
         return Partition(codevectors, stats, found.labels, found.distances)
 
     def _mended(self, earlier: Partition, codevectors: Codevectors) -> Assignment | None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from softvq._codebooks.flat import FlatCodebook
-from softvq._data.block import Assignment, Block, CellTotals
+from softvq._data.block import Assignment, Block, CellStats
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._data.opening import every_row
@@ -86,7 +86,7 @@ class FitCall:
         if self.weights and self.weights.coarse:
             true_weights = np.asarray(self.weights.values)[block.index] / self._unit
             errors = np.bincount(labels, true_weights * scores)
-        stats = HeldStats(block, labels, totals.weights, errors)
+        stats = HeldStats(totals.weights, errors, block, labels)
         partition = Partition(Codevectors(codevectors), stats, block.in_input_order(labels))
         cells = self._cells(block.metric, partition)
         return Outcome(codevectors, cells, partition if self.compute_labels else None, True)
@@ -108,7 +108,7 @@ class FitCall:
         stats = partition.stats
         if metric.keeps_means:
             return TrainingState(partition.codevectors.values, self._unit * stats.weights[:, None])
-        assert not isinstance(stats, CellTotals)
+        assert isinstance(stats, CellStats | HeldStats)
         return state_of(stats, self._unit)
 
     def _designed(self, source: Source, config: FitConfig) -> Outcome:

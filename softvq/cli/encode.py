@@ -75,6 +75,7 @@ def run(args: Namespace) -> Figures:
             data.rows = np.array(data.rows)
             data.rows[empty] = 0
         reader = _in_form_of(data, book, args.missing)
+        # Under a cap too, this refuses bad rows while it is known which file they are from.
         distances, labels = _nearest(reader, data, args)
         if len(empty):
             distances[empty], labels[empty] = 0, NO_LABEL

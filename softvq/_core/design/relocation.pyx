@@ -23,7 +23,7 @@ cdef int64_t PLACE_MASK = (1 << 29) - 1  # the bits of a double's fraction that 
 
 
 def choose_trials(
-    const double[::1] weights, const double[::1] errors, int max_carvings, double least_error=-1
+    const double[::1] weights, const double[::1] errors, int max_carvings, double least_error
 ):
     """The cells whose cuts are worth trying, and how many of the last ones are to be *carved*.
 

@@ -12,23 +12,23 @@ import numpy as np
 
 
 cdef class Packing(Job):
+    """An item is a row. One starts every `stride` bits of the `size` bytes at `source`."""
+
     cdef const uint8_t* source
     cdef uint32_t* out
-    cdef Py_ssize_t stride
+    cdef Py_ssize_t size, stride
     cdef int n_bits
     cdef bint high_first
 
     cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
-        cdef Py_ssize_t words = (self.n_bits + 31) // 32, size = (self.n_bits + 7) // 8, i
+        cdef Py_ssize_t words = (self.n_bits + 31) // 32, i
         cdef uint32_t* out = self.out
         cdef uint32_t x
-        if self.stride == 4 * words:
-            i = start * words
-            memcpy(out + i, self.source + 4 * i, (stop - start) * self.stride)
+        if self.stride == 32 * words:
+            memcpy(out + start * words, self.source + 4 * start * words, 4 * (stop - start) * words)
         else:
             for i in range(start, stop):
-                out[(i + 1) * words - 1] = 0
-                memcpy(out + i * words, self.source + i * self.stride, size)
+                self.copy_words(i * self.stride, words, out + i * words)
         if self.high_first:  # reverse the bits of each byte
             for i in range(start * words, stop * words):
                 x = out[i]
@@ -39,6 +39,27 @@ cdef class Packing(Job):
             for i in range(start, stop):
                 out[(i + 1) * words - 1] &= (1u << self.n_bits % 32) - 1
 
+    cdef inline void copy_words(
+        self, Py_ssize_t first_bit, Py_ssize_t words, uint32_t* out
+    ) noexcept nogil:
+        cdef const uint8_t* source = self.source + (first_bit >> 3)
+        cdef Py_ssize_t left = self.size - (first_bit >> 3), w
+        cdef uint64_t piece
+        for w in range(words):
+            if 4 * w + 8 <= left:
+                memcpy(&piece, source + 4 * w, 8)
+            else:
+                piece = 0
+                memcpy(&piece, source + 4 * w, left - 4 * w)
+            out[w] = <uint32_t>(piece >> (first_bit & 7))
+
+    cdef words_of(self, Py_ssize_t n_rows, ThreadPool pool):
+        out = np.empty((n_rows, (self.n_bits + 31) // 32), np.uint32)
+        cdef uint32_t[:, ::1] view = out
+        self.out = &view[0, 0]
+        pool.run(self, n_rows, 1 + self.stride / 32.0)
+        return out
+
 
 def to_words(const uint8_t[:, ::1] packed, int n_bits, bint high_first, ThreadPool pool):
     """Rows of words with the first bit lowest and zero padding.
@@ -46,50 +67,18 @@ def to_words(const uint8_t[:, ::1] packed, int n_bits, bint high_first, ThreadPo
     `high_first` says that the first bit of a byte of `packed` is its highest.
     """
     cdef Packing job = Packing()
-    out = np.empty((packed.shape[0], (n_bits + 31) // 32), np.uint32)
-    cdef uint32_t[:, ::1] view = out
-    job.source, job.stride, job.out = &packed[0, 0], packed.shape[1], &view[0, 0]
-    job.n_bits, job.high_first = n_bits, high_first
-    pool.run(job, packed.shape[0], 1 + packed.shape[1] / 4.0)
-    return out
-
-
-cdef class Cutting(Job):
-    """An item is a row; see `cut_run`."""
-
-    cdef const uint8_t[::1] source
-    cdef uint32_t[:, ::1] out
-    cdef Py_ssize_t n_bits
-
-    cdef void run(self, Py_ssize_t start, Py_ssize_t stop, int worker) noexcept nogil:
-        cdef Py_ssize_t words = self.out.shape[1], size = self.source.shape[0], i, w, at
-        cdef uint32_t last_mask = 0xFFFFFFFFu >> 32 * words - self.n_bits
-        cdef const uint8_t* source = &self.source[0]
-        cdef uint32_t* out
-        cdef uint64_t piece
-        cdef int shift
-        for i in range(start, stop):
-            out, at, shift = &self.out[i, 0], i * self.n_bits >> 3, i * self.n_bits & 7
-            for w in range(words):
-                if at + 8 <= size:
-                    memcpy(&piece, source + at, 8)
-                else:
-                    piece = 0
-                    memcpy(&piece, source + at, size - at)
-                out[w] = <uint32_t>(piece >> shift)
-                at += 4
-            out[words - 1] &= last_mask
+    job.source, job.size = &packed[0, 0], packed.shape[0] * packed.shape[1]
+    job.stride, job.n_bits, job.high_first = 8 * packed.shape[1], n_bits, high_first
+    return job.words_of(packed.shape[0], pool)
 
 
 def cut_run(const uint8_t[::1] run, Py_ssize_t n_rows, int n_bits, ThreadPool pool):
     """As `to_words`, from rows that follow one another without padding, the first bit lowest."""
-    cdef Cutting job = Cutting()
+    cdef Packing job = Packing()
     if run.shape[0] != (n_rows * n_bits + 7) // 8:
         raise ValueError(f"{run.shape[0]} bytes are not {n_rows} rows of {n_bits} bits")
-    job.source, job.n_bits = run, n_bits
-    job.out = out = np.empty((n_rows, (n_bits + 31) // 32), np.uint32)
-    pool.run(job, n_rows, 1 + n_bits / 32.0)
-    return out
+    job.source, job.size, job.stride, job.n_bits = &run[0], run.shape[0], n_bits, n_bits
+    return job.words_of(n_rows, pool)
 
 
 cdef class Binarising(Job):

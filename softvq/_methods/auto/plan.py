@@ -227,10 +227,9 @@ def _passes_of_bits(data: TrainingSet, config: FitConfig) -> Passes:
     restarts = min(MAX_RESTARTS, RESTART_BITS / (data.n_rows * dim)) / crowding**2
     count, rows = PASSES.count * crowding, PASSES.early_cell_rows * crowding
     stage_length = max(PASSES.stage_length, int(count / 2))
-    rounds = CROWDED_ROUNDS if crowding > 1 and config.size >= MIN_CROWDED_ROUND_SIZE else None
     relocation = replace(RELOCATION, hamming_from=HAMMING_PHASE)
     hardnesses = (1 if config.binary else hardness, 1)
-    tuning = replace(TUNING, hardness=hardnesses, relocation=relocation, rounds=rounds)
+    tuning = replace(TUNING, hardness=hardnesses, relocation=relocation)
     return Passes(count, tuning, stage_length, early_cell_rows=rows, starts=1 + int(restarts))
 
 
@@ -251,16 +250,8 @@ def _passes(data: TrainingSet, config: FitConfig, effort: float, n_rows: int) ->
         passes = _passes_of_reals(is_long, n_rows / data.n_rows)
     tuning, relocation = passes.tuning, passes.tuning.relocation
     assert relocation is not None
-    share = min(1, max(MIN_ROUND_COST, size / DEAR_ROUND_SIZE))
-    gains = FIRST_ROUND_GAIN * share, NEXT_ROUND_GAIN * math.sqrt(share)
-    rounds = tuning.rounds or Rounds(*gains, REPEATS_RANGE[1])
-    # In few dimensions, moves gain much even where there are no clusters.
-    cluster_gain = rounds.cluster_gain if is_long else math.inf
-    rounds = replace(rounds, most=int(effort * rounds.most), cluster_gain=cluster_gain)
     if _is_indexed(size, effort) and is_long:
         # Lists lose more rows and neighbours are dear to find, while a search of all is cheap.
-        most = effort * np.clip(REPEATED_ROWS / data.n_rows, *REPEATS_RANGE)
-        rounds = Rounds(FIRST_ROUND_GAIN / 4, NEXT_ROUND_GAIN, int(most))
         tuning = replace(tuning, momentum=0.75, listed=32)
         relocation = replace(relocation, every=3)
         passes = replace(passes, count=21, stage_length=3, stages_until=0.9)
@@ -268,8 +259,23 @@ def _passes(data: TrainingSet, config: FitConfig, effort: float, n_rows: int) ->
         share = (2 + math.log2(size)) / (2 + math.log2(MIN_SIZE_FOR_ALL_PASSES))
         passes = replace(passes, count=round(passes.count * min(1, share), 6))
     settled = SETTLED * min(1, tuning.listed / size, dim / MIN_LONG_COMPONENTS) / effort
+    rounds = _rounds(data, size, effort)
     tuning = replace(tuning, relocation=relocation, rounds=rounds, settled=settled)
     return _at_effort(replace(passes, tuning=tuning), size, dim, effort)
+
+
+def _rounds(data: TrainingSet, size: int, effort: float) -> Rounds:
+    dim, cost = data.metric.dim, min(1, max(MIN_ROUND_COST, size / DEAR_ROUND_SIZE))
+    rounds = Rounds(FIRST_ROUND_GAIN * cost, NEXT_ROUND_GAIN * math.sqrt(cost), REPEATS_RANGE[1])
+    is_crowded = isinstance(data.encoding, Bits) and _crowding(dim, size) > 1
+    if dim < MIN_LONG_COMPONENTS:  # Moves then gain much even where there are no clusters.
+        rounds = replace(rounds, cluster_gain=math.inf)
+    elif _is_indexed(size, effort):
+        most = int(np.clip(REPEATED_ROWS / data.n_rows, *REPEATS_RANGE))
+        rounds = replace(rounds, first_gain=FIRST_ROUND_GAIN / 4, most=most)
+    elif is_crowded and size >= MIN_CROWDED_ROUND_SIZE:
+        rounds = CROWDED_ROUNDS
+    return replace(rounds, most=int(effort * rounds.most))
 
 
 def _is_indexed(size: int, effort: float) -> bool:

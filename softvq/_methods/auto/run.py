@@ -6,7 +6,7 @@ import numpy as np
 
 from softvq._data.block import CellStats
 from softvq._data.rounded_source import RoundedSource
-from softvq._data.sampling import Importance, Survey
+from softvq._data.sampling import Importance, Survey, far_excess
 from softvq._data.source import Source, TrainingSet
 from softvq._encodings.bits import Bits
 from softvq._encodings.bytes import Bytes
@@ -26,9 +26,6 @@ from softvq._methods.auto.plan import Plan, choose_plan, is_worth_rounding
 from softvq._methods.auto.sample import max_held_rows, sample_size
 from softvq._methods.config import FitConfig, Monitor, Rounding
 
-# A row is far if it has this many times the sample's mean error. If such rows hold this share of
-# all error, an even sample is a poor likeness of the input.
-FAR_ERROR_FACTOR, MAX_FAR_ERROR_SHARE = 10, 0.005
 # A sample of up to so many bytes is drawn before it is rounded, which spares two passes.
 MAX_UNROUNDED_BYTES = 2**25
 
@@ -67,10 +64,8 @@ def _on_samples(source: Source, rows: Source, config: FitConfig) -> np.ndarray:
     del data
     stats: CellStats | None = None
     if not has_far_rows:  # The sample may have missed them.
-        limit = FAR_ERROR_FACTOR * importance.mean_error
-        survey = source.gather(Survey.of, importance.centers, limit)
-        stats = survey.stats
-        has_far_rows = survey.far_error > MAX_FAR_ERROR_SHARE * stats.errors.sum()
+        survey = source.gather(Survey.of, importance.centers, importance.mean_error)
+        stats, has_far_rows = survey.stats, survey.far_excess > 0
     if has_far_rows and monitor.allowed(2) == 2:
         # If the first sample was of bytes, it may have had more rows than fit as they are.
         data = rows.draw_at(size, rate * min(1, size / n_drawn), config.seed(), importance)
@@ -90,32 +85,30 @@ def _importance(data: TrainingSet, centers: Centroids) -> tuple[Importance, bool
     """
     found = data.assign(replace(centers, values=data.encoding.from_true_units(centers.values)))
     totals = data.totals_of(found, len(centers.values))
-    error = totals.errors.sum()
-    is_far = found.distances > FAR_ERROR_FACTOR * error / data.weight
-    has_far_rows = data.weighted(found.distances)[is_far].sum() > MAX_FAR_ERROR_SHARE * error
-    mean_error = error / data.weight * data.encoding.squared_unit
-    return Importance(centers, totals.weights / data.weight, mean_error), has_far_rows
+    mean_error, shares = totals.errors.sum() / data.weight, totals.weights / data.weight
+    importance = Importance(centers, shares, mean_error * data.encoding.squared_unit)
+    return importance, far_excess(data, found, mean_error) > 0
+
+
+def _sample_of_bytes(source: Source, config: FitConfig) -> TrainingSet:
+    size = sample_size(source, source.metric, config)
+    if size < source.n_rows and size * source.encoding.row_bytes <= MAX_UNROUNDED_BYTES:
+        return RoundedSource(source.draw(size, config.rng)).all_rows()
+    rounded = RoundedSource(source)
+    return rounded.draw(sample_size(source, rounded.metric, config), config.rng)
 
 
 def _on_bytes(source: Source, config: FitConfig) -> tuple[TrainingSet, Plan, np.ndarray]:
-    size = sample_size(source, source.metric, config)
-    if size < source.n_rows and size * source.encoding.row_bytes <= MAX_UNROUNDED_BYTES:
-        sample = source.draw(size, config.rng)
-        rounded = RoundedSource(sample)
-        data = rounded.draw(sample.n_rows, config.rng)
-        data.rate = sample.rate
-    else:
-        rounded = RoundedSource(source)
-        data = rounded.draw(sample_size(source, rounded.metric, config), config.rng)
+    data = _sample_of_bytes(source, config)
     if data.n_rows <= config.size:
         raise rounding.TooRoughError(Rounding.BYTES)
     rounding.check_bulk_of_bytes(data)
 
     def to_true_units(centroids: np.ndarray) -> np.ndarray:
-        return source.metric.centroids(rounded.encoding.to_true_units(centroids))
+        return source.metric.centroids(data.encoding.to_true_units(centroids))
 
     plan = config.plan or choose_plan(data, config, source.n_rows)
-    start = None if config.start is None else rounded.encoding.from_true_units(config.start)
+    start = None if config.start is None else data.encoding.from_true_units(config.start)
     with config.monitor.attempt(to_true_units) as monitor:
         found = to_true_units(_designed(plan, data, replace(config, monitor=monitor, start=start)))
     return data, plan, found if config.start is None else source.best_of(found, config.start)
