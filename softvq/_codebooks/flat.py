@@ -9,6 +9,7 @@ import numpy as np
 from softvq._codebooks.base import Codebook, check_indices
 from softvq._codebooks.range_search import RangeSearch
 from softvq._core.runtime.thread_pool import ThreadPool
+from softvq._data.block import Assignment
 from softvq._data.input_format import InputFormat
 from softvq._data.matrix import Matrix
 from softvq._data.opening import every_row
@@ -137,7 +138,9 @@ class FlatCodebook(Codebook):
             labels, distances = self.encode_measured(matrix, n_threads)
             if np.bincount(labels).max(initial=0) > cap:
                 block, _ = every_row(self.input_format, matrix, None, pool)
-                placement = capped.assign(block, self._centers_for(block.encoding), cap, share)
+                nearest = Assignment(labels, distances).chosen(block.index)
+                centers = self._centers_for(block.encoding)
+                block, placement = capped.assign(block, centers, nearest, cap, share)
                 labels, scores = map(block.in_input_order, placement)
                 distances[:] = block.metric.distances(scores)
         return labels, distances

@@ -24,6 +24,9 @@ class Assignment:
     labels: np.ndarray
     distances: np.ndarray
 
+    def chosen(self, ids: np.ndarray) -> "Assignment":
+        return Assignment(self.labels[ids], self.distances[ids])
+
 
 @dataclass(frozen=True)
 class CellTotals:

@@ -17,7 +17,7 @@ from softvq._data.weights import Weights
 from softvq._encodings.base import Encoding
 from softvq._encodings.centers import Codevectors
 from softvq._methods import capped, minibatch
-from softvq._methods.capped_gla import FreeFit, max_iterations
+from softvq._methods.capped_gla import max_iterations
 from softvq._methods.catalogue import METHODS
 from softvq._methods.config import FitConfig
 from softvq._methods.finalize import distinct_codevectors, finalize
@@ -68,17 +68,16 @@ class FitCall:
             with monitor.reserving(max_iterations(config)):
                 outcome = replace(self, compute_labels=True)._free(source, config)
             assert outcome.partition is not None
-            found = block.encoding.narrowed(outcome.codevectors)
+            free = block.encoding.narrowed(outcome.codevectors)
             labels = source.input_labels(outcome.partition)
-            labels = block.labels(Codevectors(found)) if labels is None else labels
+            labels = block.labels(Codevectors(free)) if labels is None else labels
             if np.bincount(labels).max() <= cap:
                 return outcome if self.compute_labels else outcome._replace(partition=None)
-            free = FreeFit(found, outcome.partition.stats.errors.sum())
         work = functools.partial(self._within_cap, block, copies, free)
         return _on_columns_of(block.encoding, config, work)
 
     def _within_cap(
-        self, block: Block, copies: np.ndarray, free: FreeFit | None, config: FitConfig
+        self, block: Block, copies: np.ndarray, free: np.ndarray | None, config: FitConfig
     ) -> Outcome:
         codevectors, (labels, scores) = capped.design(block, copies, free, config)
         totals = block.totals_of(Assignment(labels, scores), len(codevectors))

@@ -4,17 +4,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from softvq._data.block import Block
+from softvq._core.rows.cells import Cells
+from softvq._core.runtime.thread_pool import ThreadPool
+from softvq._data.block import Assignment, Block
 from softvq._data.matrix import Matrix
 from softvq._data.source import TrainingSet
 from softvq._encodings.centers import Codevectors
 from softvq._methods import capped_gla
-from softvq._methods.capped_gla import FreeFit, capped_rows, max_iterations
+from softvq._methods.capped_gla import capped_rows, max_iterations
 from softvq._methods.config import FitConfig
 from softvq._methods.train import train
 from softvq._search.capped import CappedSearch, Placement, pilot_market
 from softvq._search.searcher import Searcher
 from softvq._utils.progress import Share
+
+# The 16 bits of a double that follow its sign give it to 3%, and NumPy sorts those in linear time.
+DISTANCE_SHIFT = 47
 
 
 def check_usable(config: FitConfig, matrix: Matrix) -> None:
@@ -39,23 +44,37 @@ def check_room(matrix: Matrix, size: int, cap: int) -> None:
         )
 
 
-def assign(block: Block, centers: Codevectors, cap: int, progress: Share) -> Placement:
-    """The place of each row of `block`."""
+def assign(
+    block: Block, centers: Codevectors, nearest: Assignment, cap: int, progress: Share
+) -> tuple[Block, Placement]:
+    """The rows of `block` in a new order, and the place of each."""
+    block = block.chosen(_stratified(nearest, len(centers.values), block.pool))
     rows, searcher, pool = capped_rows(block, cap), Searcher(block.metric, centers), block.pool
     pilot = pilot_market(rows, searcher, pool)
     progress(1 / 3)
     search = CappedSearch(rows, searcher, pool, pilot)
     progress(2 / 3)
-    return search.fine()
+    return block, search.fine()
+
+
+def _stratified(nearest: Assignment, size: int, pool: ThreadPool) -> np.ndarray:
+    """The rows by their nearest cell, and within it by distance.
+
+    Evenly spaced rows of this order take a true share of each clump. A random sample would not, and
+    its prices would send the other rows on long detours.
+    """
+    rough = nearest.distances.astype(float, copy=False).view(np.uint64) >> DISTANCE_SHIFT
+    by_distance = np.argsort(rough.astype(np.uint16), kind="stable").astype(np.int32)
+    return Cells(nearest.labels[by_distance], size, pool, by_distance).order
 
 
 def design(
-    block: Block, copies: np.ndarray, free: FreeFit | None, config: FitConfig
+    block: Block, copies: np.ndarray, free: np.ndarray | None, config: FitConfig
 ) -> tuple[np.ndarray, Placement]:
     """Codevectors for capped cells, and the rows' places. Every codevector gets a row.
 
     `copies` are the lengths of the block's runs of equal rows. If any is above the cap, there is no
-    use for a `free` fit of all rows: such a run first fills cells of its own, at no error.
+    use for the codevectors of a `free` fit: such a run first fills cells of its own, at no error.
     """
     cap, n = config.max_cell_size, block.view.size
     assert cap is not None
@@ -65,8 +84,11 @@ def design(
     size = min(config.size - len(apart) // cap, len(others))
     rest, start = block.chosen(others), None if config.start is None else config.start[:size]
     rest_config = replace(config, size=size, start=start)
-    free = free or _free_fit(rest, rest_config)
-    codevectors, found = capped_gla.design(rest, cap, free, rest_config)
+    free = _free_fit(rest, rest_config) if free is None else free
+    nearest = rest.assign(Codevectors(free))
+    order = _stratified(nearest, len(free), block.pool)
+    others, nearest = others[order], nearest.chosen(order)
+    codevectors, found = capped_gla.design(block.chosen(others), cap, free, nearest, rest_config)
     placement = Placement(np.empty(n, np.int32), np.empty(n))
     placement.labels[others], placement.scores[others] = found
     codevectors = np.resize(codevectors, (config.size, codevectors.shape[1]))
@@ -78,11 +100,10 @@ def design(
     return codevectors, placement
 
 
-def _free_fit(block: Block, config: FitConfig) -> FreeFit:
+def _free_fit(block: Block, config: FitConfig) -> np.ndarray:
     data = TrainingSet(block.metric, block.rows, block.weights, block.pool)
     with config.monitor.reserving(max_iterations(config)):
-        codevectors = block.encoding.codevectors(train(data, config), block.pool)
-    return FreeFit(codevectors, data.error(Codevectors(codevectors)))
+        return block.encoding.codevectors(train(data, config), block.pool)
 
 
 def _worst_served(block: Block, placement: Placement, count: int) -> np.ndarray:

@@ -6,13 +6,12 @@ with momentum, and with the auction of `_search/capped.py` in place of a linear 
 
 import math
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from softvq._core.rows import sums
 from softvq._core.rows.cells import Cells
-from softvq._data.block import Block, CellStats
+from softvq._data.block import Assignment, Block, CellStats
 from softvq._encodings.centers import Codevectors
 from softvq._methods import crowding
 from softvq._methods.config import FitConfig
@@ -34,24 +33,22 @@ MOMENTUM, MAX_SMOOTH_GAIN = 0.85, 0.02
 SAMPLE_CELL_ROWS, CLUMPED_SAMPLE_CELL_ROWS, CLUMPED_WORK_EACH, MIN_THINNING = 512, 48, 12, 3
 
 
-class FreeFit(NamedTuple):
-    codevectors: np.ndarray
-    error: float  # The weighted total of the scores.
-
-
 def max_iterations(config: FitConfig) -> int:
     return math.ceil(ITERATIONS * config.effort)
 
 
 def design(
-    block: Block, cap: int, free: FreeFit, config: FitConfig
+    block: Block, cap: int, free: np.ndarray, nearest: Assignment, config: FitConfig
 ) -> tuple[np.ndarray, Placement]:
-    """The codevectors, and the places of the rows. A cell may be left empty."""
-    rows, pool, free_error = capped_rows(block, cap), block.pool, free.error
+    """The codevectors, and the places of the rows. A cell may be left empty.
+
+    It starts from the codevectors of a `free` fit, among which the rows have these `nearest`.
+    """
+    rows, pool, free_errors = capped_rows(block, cap), block.pool, block.weighted(nearest.distances)
     # With few distinct rows of weight above 0, a free fit has fewer codevectors.
-    codevectors = np.resize(free.codevectors, (config.size, free.codevectors.shape[1]))
+    codevectors = np.resize(free, (config.size, free.shape[1]))
     if Trait.SUMS in block.metric.traits and config.monitor.allowed(1) > 0:
-        codevectors = crowding.relieve(block, codevectors, free_error, cap)
+        codevectors = crowding.relieve(block, codevectors, nearest.labels, free_errors.sum(), cap)
     searcher = _searcher(block, codevectors)
     pilot = pilot_market(rows, searcher, pool)
     is_clumped = pilot is not None and pilot.work_each > CLUMPED_WORK_EACH
@@ -60,10 +57,9 @@ def design(
     sample, few = block, rows
     if thinning >= MIN_THINNING and not block.is_skewed:
         ids, few = rows.thinned(thinning)
-        sample = block.chosen(ids)
-        free_error = sample.error(Codevectors(codevectors))
+        sample, free_errors = block.chosen(ids), free_errors[ids]
     search = CappedSearch(few, searcher, pool, pilot)
-    codevectors = _iterate(sample, search, codevectors, free_error, config)
+    codevectors = _iterate(sample, search, codevectors, free_errors.sum(), config)
     market = search.market
     del search  # Its lists are not held beside the new ones.
     search = CappedSearch(rows, _searcher(block, codevectors), pool, market)

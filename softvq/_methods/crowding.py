@@ -23,8 +23,10 @@ OVERFLOW_CHARGE, HALVING_ROOM = 0.3, 0.015
 TRIAL_ROWS, AXIS_ROUNDS = 128, 2  # of a trial cut
 
 
-def relieve(block: Block, codevectors: np.ndarray, error: float, cap: int) -> np.ndarray:
-    """The codevectors, which have this total error, after the moves that pay.
+def relieve(
+    block: Block, codevectors: np.ndarray, labels: np.ndarray, error: float, cap: int
+) -> np.ndarray:
+    """The codevectors, which give these labels and this total error, after the moves that pay.
 
     Each round of moves is an iteration of GLA too.
     """
@@ -40,7 +42,7 @@ def relieve(block: Block, codevectors: np.ndarray, error: float, cap: int) -> np
 
     for turn in range(MAX_ROUNDS):
         centers = Centroids(block.encoding.points(codevectors), rounded=True)
-        cells = Cells(block.labels(centers), size, pool)
+        cells = Cells(block.labels(centers) if turn else labels, size, pool)
         counts = np.diff(cells.starts)
         crowded = np.flatnonzero(counts > MIN_CROWDING * cap).astype(np.int32)
         if len(crowded) == 0:
