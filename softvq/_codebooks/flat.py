@@ -138,8 +138,8 @@ class FlatCodebook(Codebook):
             labels, distances = self.encode_measured(matrix, n_threads)
             if np.bincount(labels).max(initial=0) > cap:
                 block, _ = every_row(self.input_format, matrix, None, pool)
-                nearest = Assignment(labels, distances).chosen(block.index)
                 centers = self._centers_for(block.encoding)
+                nearest = Assignment(labels[block.index], distances[block.index])
                 block, placement = capped.assign(block, centers, nearest, cap, share)
                 labels, scores = map(block.in_input_order, placement)
                 distances[:] = block.metric.distances(scores)

@@ -24,9 +24,6 @@ class Assignment:
     labels: np.ndarray
     distances: np.ndarray
 
-    def chosen(self, ids: np.ndarray) -> "Assignment":
-        return Assignment(self.labels[ids], self.distances[ids])
-
 
 @dataclass(frozen=True)
 class CellTotals:

@@ -87,7 +87,7 @@ def design(
     free = _free_fit(rest, rest_config) if free is None else free
     nearest = rest.assign(Codevectors(free))
     order = _stratified(nearest, len(free), block.pool)
-    others, nearest = others[order], nearest.chosen(order)
+    others, nearest = others[order], Assignment(nearest.labels[order], nearest.distances[order])
     codevectors, found = capped_gla.design(block.chosen(others), cap, free, nearest, rest_config)
     placement = Placement(np.empty(n, np.int32), np.empty(n))
     placement.labels[others], placement.scores[others] = found

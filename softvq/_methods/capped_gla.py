@@ -30,7 +30,7 @@ MIN_EXCESS, MIN_GAIN, MIN_EXCESS_GAIN = 6e-4, 3e-4, 0.015
 MOMENTUM, MAX_SMOOTH_GAIN = 0.85, 0.02
 # They run on a sample of so many rows a cell, if that is MIN_THINNING times fewer than all. Where
 # prices took over CLUMPED_WORK_EACH to find, codevectors have far to go, and fewer rows will do.
-SAMPLE_CELL_ROWS, CLUMPED_SAMPLE_CELL_ROWS, CLUMPED_WORK_EACH, MIN_THINNING = 512, 48, 12, 3
+SAMPLE_CELL_ROWS, CLUMPED_SAMPLE_CELL_ROWS, CLUMPED_WORK_EACH, MIN_THINNING = 512, 48, 8, 3
 
 
 def max_iterations(config: FitConfig) -> int:

@@ -25,6 +25,7 @@ WORK_EACH, MIN_WORK, RISE_SHARE, PROBED_ROWS = 1.5, 2**12, 0.15, 32
 # Few waiting rows often find a short way round. So the step grows by no more than the first factor
 # plus the second times their share of all rows, or else by the root of the growth that is wanted.
 FEW_WAITING_GROWTH, ALL_WAITING_GROWTH = 2, 100
+RESERVE_GROWTH = 2  # The lowest prices rise by so many steps, and then by so many times as much.
 MIN_STEP = 1e-12  # of a charge. A smaller step would be lost in rounding.
 
 
@@ -86,11 +87,29 @@ class Bidding:
         np.maximum(self.prices - amount, 0, out=self.prices)
         self.lists.bounds[:] -= amount
 
-    def run_phase(self, patience: float) -> None:
-        """More `patience` allows more work before the step rises."""
+    def unsold(self) -> np.ndarray:
+        """What the places that are left over in each cell are priced at, above the cheapest."""
+        return (self.prices - self.prices.min()) * (self.rows.cap - self.auction.counts())
+
+    def run_phase(self, patience: float, max_unsold_share: float | None = None) -> None:
+        """More `patience` allows more work before the step rises.
+
+        At the optimum, only the cheapest cells have places left over. Prices cannot fall, so while
+        the `unsold` ones are over the given share of the cost, the lowest prices rise instead.
+        """
+        auction = self.auction
+        auction.open(self.step)
+        self._place_all(patience)
+        rise = self.step
+        while max_unsold_share and self.unsold().sum() > max_unsold_share * auction.costs.sum():
+            rise *= RESERVE_GROWTH
+            auction.reserve(self.prices.min() + rise)
+            self._place_all(patience)
+        self.lower_prices(self.prices.min())  # Only their differences matter.
+
+    def _place_all(self, patience: float) -> None:
         auction, bounds, n = self.auction, self.lists.bounds, self.lists.n_rows
         allowed = left = patience * max(MIN_WORK, WORK_EACH * n)
-        auction.open(self.step)
         while True:
             n_bids = auction.bid(self.step, int(left))
             self.work_each += n_bids / n
@@ -105,7 +124,6 @@ class Bidding:
             work = RENEWAL_WORK * len(stale) + REVIEW_WORK * n
             self.work_each += work / n
             left -= work + TURN_WORK
-        self.lower_prices(self.prices.min())  # Only their differences matter.
 
     def _raise_step(self) -> None:
         """By how far prices must rise until a typical waiting row would take a cell with room.

@@ -30,8 +30,8 @@ TOLERANCE, MAX_TOLERANCE, MIN_DEAR_ROWS = 2e-4, 0.01, 2**13
 # The bound is loose where many rows tie. So the tolerance is this many times wider after a phase
 # that has gained this many times less than it.
 STALLED_FACTOR = 5
-# Prices cannot fall in a phase. If the places that are left over are too dear, all prices are cut
-# by this share of theirs, and the next step is at least this share of the cut.
+# If the places that a rough phase leaves over are too dear, all prices are cut by this share of
+# theirs, and the next step is at least this share of the cut. It takes no bids, but may overshoot.
 CUT_SHARE, CUT_STEP_SHARE = 0.6, 1 / 32
 MAX_DRIFT = 0.03  # Lists are made anew once moving codevectors have changed the cost by this share.
 # Prices are first found on one row in so many, if a cell then has room for MIN_PILOT_CAP. Those
@@ -103,7 +103,7 @@ class CappedSearch:
     def rough(self) -> Placement:
         """The result of one phase."""
         self._run_phase(self._lower_step(ROUGH_STEP))
-        unsold = self._unsold()
+        unsold = self._bidding.unsold()
         if unsold.sum() > self._tolerance() * self._auction.costs.sum():
             self._cut_prices(unsold)
         return self._placement()
@@ -114,12 +114,11 @@ class CappedSearch:
         least, lower_bound, patience = math.inf, 0.0, self._lower_step(FINE_STEP)
         for _ in range(MAX_FINE_PHASES):
             step = bidding.step
-            self._run_phase(patience)
+            self._run_phase(patience, self._tolerance())
             patience *= 2 if bidding.step > step else 1
             charges = np.minimum(bidding.least_charges(), bidding.lists.bounds)
             regret = (auction.costs + prices[auction.labels] - charges).sum()
-            unsold = self._unsold()
-            lower_bound = max(lower_bound, auction.costs.sum() - regret - unsold.sum())
+            lower_bound = max(lower_bound, auction.costs.sum() - regret - bidding.unsold().sum())
             auction.settle()
             total = auction.costs.sum()
             allowed = self._tolerance() * total
@@ -128,10 +127,7 @@ class CappedSearch:
                 least, best = total, self._placement()
             if least - lower_bound <= allowed:
                 break
-            if unsold.sum() > regret:
-                self._cut_prices(unsold)
-            else:
-                self._refine_step()
+            self._refine_step()
         return best
 
     def _lower_step(self, least_share: float) -> float:
@@ -144,11 +140,11 @@ class CappedSearch:
         bidding.step = max(bidding.step / FIRST_STEP_FALL, least)
         return patience
 
-    def _run_phase(self, patience: float) -> None:
+    def _run_phase(self, patience: float, max_unsold_share: float | None = None) -> None:
         """A step that suits far rows would put the others in cells at random. After such a step the
         phase is repeated, with ever smaller ones."""
         bidding = self._bidding
-        bidding.run_phase(patience)
+        bidding.run_phase(patience, max_unsold_share)
         costs = self._auction.costs
         wanted = MAX_BULK_STEP * _bulk_cost(costs) or MAX_STEP * costs.mean()
         is_in_reach = wanted > FINE_STEP_FALL * MIN_STEP * self._prices.max()
@@ -156,7 +152,7 @@ class CappedSearch:
             if bidding.step <= wanted:
                 break
             self._refine_step()
-            bidding.run_phase(BULK_PATIENCE)
+            bidding.run_phase(BULK_PATIENCE, max_unsold_share)
 
     def _refine_step(self) -> None:
         self._bidding.lower_prices(OVERSHOOT_STEPS * self._bidding.step)
@@ -165,10 +161,6 @@ class CappedSearch:
     def _tolerance(self) -> float:
         work_each = self._bidding.work_each * min(1, self._bidding.lists.n_rows / MIN_DEAR_ROWS)
         return min(TOLERANCE * (1 + work_each), MAX_TOLERANCE)
-
-    def _unsold(self) -> np.ndarray:
-        """What the places that are left over in each cell are priced at."""
-        return self._prices * (self._bidding.rows.cap - self._auction.counts())
 
     def _cut_prices(self, unsold: np.ndarray) -> None:
         cut = CUT_SHARE * float((self._prices * (unsold / unsold.sum())).sum())

@@ -1,5 +1,7 @@
 """`max_cell_size`, `assign` and `unique`, as their users meet them."""
 
+from unittest import mock
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -8,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from softvq import BinaryCodebook, BinaryVQ, FloatCodebook, FloatVQ, ResidualCodebook, ResidualVQ
-from softvq._methods import capped_gla, crowding
+from softvq._methods import capped, capped_gla, crowding
+from softvq._search.capped import CappedSearch
 
 seeds = st.integers(0, 2**32).map(np.random.default_rng)
 
@@ -91,6 +94,22 @@ def test_codevectors_move_into_crowded_cells_before_the_first_auction(rng, monke
     usual = FloatVQ(12, max_cell_size=500).fit(X).inertia_
     monkeypatch.setattr(crowding, "MAX_ROUNDS", 0)
     assert usual < 0.9 * FloatVQ(12, max_cell_size=500).fit(X).inertia_
+
+
+def test_a_sample_by_cells_saves_bids_on_clumps(rng, monkeypatch):
+    sets = [rng.normal(size=(40, 8)).repeat(300, axis=0) for _ in range(6)]
+    sets = [X + 0.1 * rng.normal(size=X.shape) for X in sets]
+
+    def work():
+        with mock.patch.object(CappedSearch, "fine", autospec=True, side_effect=fine) as spy:
+            for X in sets:
+                FloatVQ(60, max_cell_size=200).fit(X)
+        return sum(call.args[0].market.work_each for call in spy.call_args_list)
+
+    fine = CappedSearch.fine
+    usual = work()
+    monkeypatch.setattr(capped, "_stratified", lambda nearest, *_: np.arange(len(nearest.labels)))
+    assert usual < 0.9 * work()
 
 
 def test_a_cap_that_no_cell_reaches_changes_nothing(rng):

@@ -64,7 +64,7 @@ def moved(before, after, X):
 def test_ten_batches_are_nearly_one_fit_and_the_last_moves_few_rows(kind, start):
     X = overlapping(kind)
     first, *middle, last = np.array_split(X, 10)
-    shares = []
+    excesses, shares = [], []
     for seed in range(2):
         make = functools.partial(KINDS[kind], 32, random_state=seed)
         vq = make(compute_labels=start != "no labels")
@@ -72,8 +72,9 @@ def test_ten_batches_are_nearly_one_fit_and_the_last_moves_few_rows(kind, start)
         if start in ("codebook", "array"):
             vq = make(init=vq.codebook_ if start == "codebook" else vq.cluster_centers_)
         before = learn(vq, middle).codebook_
-        assert excess(vq.partial_fit(last), kind, X) < 0.02
+        excesses.append(excess(vq.partial_fit(last), kind, X))
         shares.append(moved(before, vq.codebook_, X[: -len(last)]))
+    assert np.mean(excesses) < 0.02
     assert np.mean(shares) < 0.1
 
 

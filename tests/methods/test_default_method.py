@@ -224,11 +224,16 @@ def test_clusters_that_are_fainter_than_the_noise_are_found(rng, gap_share, part
     vq = BinaryVQ(3, missing="ignore" if gap_share else "error")
     sets = [faint_populations(rng, gap_share) for _ in range(6)]
 
-    def agreement(**changes):
-        labels = [(truth, fit_changed(vq, rows, **changes).labels_) for rows, truth in sets]
-        return np.mean([adjusted_rand_score(*pair) for pair in labels])
+    def agreement_and_distortion(**changes):
+        results = []
+        for rows, truth in sets:
+            fitted = fit_changed(vq, rows, **changes)
+            results.append((adjusted_rand_score(truth, fitted.labels_), fitted.distortion_))
+        return np.mean(results, axis=0)
 
-    assert agreement() > max(0.5, agreement(**part) + 0.05)
+    usual, without = agreement_and_distortion(), agreement_and_distortion(**part)
+    assert usual[0] > max(0.5, without[0] + 0.05)
+    assert usual[1] < without[1]
 
 
 @pytest.mark.parametrize("size", [1500, 3100])

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
 from benchmarks.reference.search import distances
+from softvq import FloatCodebook, FloatVQ
 from softvq._core.runtime.thread_pool import ThreadPool
 from softvq._core.search.auction import Auction
 from softvq._core.search.shortlists import Shortlists
@@ -98,6 +99,25 @@ def test_an_auction_ends_with_every_row_within_a_step_of_its_best(rng, name, cap
     assert (auction.costs <= table[:, auction.counts() < cap].min(1, initial=np.inf) + 1e-9).all()
 
 
+@given(seeds, st.integers(1, 12), st.floats(0, 2))
+def test_a_reserve_keeps_every_row_within_a_step_of_its_best(rng, cap, share):
+    n, step = int(rng.integers(1, 8 * cap + 1)), 0.1
+    rows, searcher, table = problem(rng, "f8", n, 8)
+    auction = Auction(listed(rows, searcher, np.zeros(8)), cap, ONE)
+    auction.open(step)
+    auction.bid(step, 10**8)
+    before, floor = auction.prices.copy(), share * auction.prices.max()
+    auction.reserve(floor)
+    np.testing.assert_array_equal(auction.prices, np.maximum(before, floor))
+    placed = np.delete(auction.labels, auction.waiting())
+    np.testing.assert_array_equal(auction.counts(), np.bincount(placed, minlength=8))
+    auction.bid(step, 10**8)
+    charges = table + auction.prices
+    assert auction.n_waiting == 0
+    assert (auction.prices[auction.counts() < cap] == floor).all()
+    assert (charges[np.arange(n), auction.labels] <= charges.min(axis=1) + step + 1e-9).all()
+
+
 @pytest.mark.parametrize("name", ["hamming", "jaccard", "f4"])
 @pytest.mark.parametrize(("size", "cap"), [(3, 200), (30, 20), (30, 26), (600, 1), (200, 4)])
 @pytest.mark.parametrize("weighted", [False, True])
@@ -110,6 +130,15 @@ def test_the_total_is_close_to_the_least_possible(rng, name, size, cap, weighted
     np.testing.assert_allclose(scores, table[np.arange(600), labels])
     costs = table * (1 if weights is None else weights[:, None])
     assert costs[np.arange(600), labels].sum() <= 1.005 * least_total(costs, cap)
+
+
+def test_the_last_places_are_left_in_the_farthest_cell(rng):
+    for _ in range(12):
+        rows = rng.standard_t(1.5, (590, 8))
+        codes = FloatVQ(60).fit(rows).cluster_centers_
+        table = np.square(rows[:, None] - codes).sum(axis=2)
+        labels = FloatCodebook(codes).assign(rows, 10)
+        assert table[np.arange(590), labels].sum() <= 1.003 * least_total(table, 10)
 
 
 def test_the_cap_holds_in_each_group_apart(rng):

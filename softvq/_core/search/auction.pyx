@@ -218,6 +218,24 @@ cdef class Auction:
         cell.bids, cell.room = bids, room
         return 0
 
+    def reserve(self, double floor):
+        """Raise every price to at least `floor`. The rows that have bid less lose their places."""
+        cdef Cell* cell
+        cdef Py_ssize_t j, at, count
+        with nogil:
+            for j in range(self.n_cells):
+                if self.price_of[j] >= floor:
+                    continue
+                cell, self.price_of[j] = self.cells + j, floor
+                count, cell.count = cell.count, 0
+                for at in range(count):
+                    if cell.bids[at].amount >= floor:
+                        cell.bids[cell.count] = cell.bids[at]
+                        cell.count += 1
+                    else:
+                        self.queue[self.n_waiting] = cell.bids[at].row
+                        self.n_waiting += 1
+
     def settle(self):
         """End the auction: whatever the prices, rows move to nearer listed cells that have room."""
         cdef const Shortlist* own
