@@ -1,8 +1,11 @@
-"""Moving codevectors into the cells that have far more rows than a cap allows.
+"""Moving codevectors to where there are far more rows than a cap allows.
 
 Iterations under the cap would draw codevectors in only from next door, and meanwhile send the rows
-that find no room far away. This is `relocate`, with a charge for each row above the cap.
+that find no room far away. This is `relocate`, with a charge for each row that has no room in its
+cell, and then also for each that has none on its island; see `islands`.
 """
+
+import functools
 
 import numpy as np
 
@@ -11,8 +14,9 @@ from softvq._core.design.trial_cuts import try_cuts
 from softvq._core.rows import sums
 from softvq._core.rows.cells import Cells
 from softvq._data.block import Block
-from softvq._encodings.centers import Centroids
+from softvq._encodings.centers import Codevectors
 from softvq._methods import neighbours
+from softvq._methods.islands import Islands
 from softvq._methods.relocate import GOLDEN_STEP, MERGE_PARTNERS, relocate
 
 MAX_ROUNDS, MIN_MOVED_SHARE = 4, 0.05  # No round follows one that moves fewer of the codevectors.
@@ -21,52 +25,84 @@ MIN_CROWDING = 1.5  # A cell is cut only if it has this many times the cap.
 # and half as much if they have this share more.
 OVERFLOW_CHARGE, HALVING_ROOM = 0.3, 0.015
 TRIAL_ROWS, AXIS_ROUNDS = 128, 2  # of a trial cut
+# Codevectors within so many times the mean error are on one island. The short reach tells clusters
+# apart that are close, and the long one then keeps a thin cluster whole.
+ISLAND_REACHES, MAX_ISLAND_ROUNDS = (6, 30), 6
 
 
 def relieve(
     block: Block, codevectors: np.ndarray, labels: np.ndarray, error: float, cap: int
 ) -> np.ndarray:
-    """The codevectors, which give these labels and this total error, after the moves that pay.
-
-    Each round of moves is an iteration of GLA too.
-    """
-    size, pool, metric = len(codevectors), block.pool, block.metric
+    """The codevectors, which give these labels and this total error, after the moves that pay."""
     if block.weights is not None and not block.weights.all():  # A cut needs weight on both sides.
         floored = np.maximum(block.weights, block.weights[block.weights > 0].min())
-        block = Block(metric, block.stored, floored, pool, index=block.index)
-    spare_room = size * cap / block.view.size - 1
-    charge = error / block.view.size * OVERFLOW_CHARGE / (1 + spare_room / HALVING_ROOM)
-
-    def overflow(counts: np.ndarray) -> np.ndarray:
-        return np.maximum(counts - cap, 0)
-
+        block = Block(block.metric, block.stored, floored, block.pool, index=block.index)
+    size, n = len(codevectors), block.view.size
+    charge = error / n * OVERFLOW_CHARGE / (1 + (size * cap / n - 1) / HALVING_ROOM)
+    relief = _Relief(block, codevectors, Cells(labels, size, block.pool), cap, charge)
     for turn in range(MAX_ROUNDS):
-        centers = Centroids(block.encoding.points(codevectors), rounded=True)
-        cells = Cells(block.labels(centers) if turn else labels, size, pool)
+        if relief.move(turn) < MIN_MOVED_SHARE * size:
+            break
+    weight = n if block.weights is None else block.weights.sum()
+    for reach in ISLAND_REACHES:
+        for turn in range(MAX_ISLAND_ROUNDS):
+            points = block.encoding.points(relief.codevectors)
+            islands = Islands(points, reach * error / weight, cap, weight / n, block.pool)
+            if islands.count == 1:
+                return relief.codevectors
+            if not relief.move(turn, islands):
+                break
+    return relief.codevectors
+
+
+class _Relief:
+    """The codevectors between rounds. `charge` is for a row above the cap of its own cell."""
+
+    def __init__(
+        self, block: Block, codevectors: np.ndarray, cells: Cells, cap: int, charge: float
+    ) -> None:
+        self.codevectors, self.cells = codevectors, cells
+        self._block, self._cap, self._charge = block, cap, charge
+
+    @functools.cached_property
+    def cells(self) -> Cells:
+        labels = self._block.labels(Codevectors(self.codevectors))
+        return Cells(labels, len(self.codevectors), self._block.pool)
+
+    def move(self, turn: int, islands: Islands | None = None) -> int:
+        """A round of moves into crowded cells, or into full islands. Returns how many there were.
+
+        If there are any, it is an iteration of GLA too.
+        """
+        block, cells, pool = self._block, self.cells, self._block.pool
         counts = np.diff(cells.starts)
-        crowded = np.flatnonzero(counts > MIN_CROWDING * cap).astype(np.int32)
-        if len(crowded) == 0:
-            break
+        excess = islands.overflows(counts) if islands else counts - MIN_CROWDING * self._cap
+        cut = np.flatnonzero((excess > 0) & (counts > 1)).astype(np.int32)
+        if len(cut) == 0:
+            return 0
         weights, means = sums.means(block.view, cells, pool)
-        means[weights == 0] = centers.values[weights == 0]
+        means[weights == 0] = block.encoding.points(self.codevectors[weights == 0])
 
-        trial_rows, phase = np.minimum(counts[crowded], TRIAL_ROWS), turn * GOLDEN_STEP % 1
+        trial_rows, phase = np.minimum(counts[cut], TRIAL_ROWS), turn * GOLDEN_STEP % 1
         gains, halves, shares = try_cuts(
-            block.view, cells, crowded, trial_rows, phase, AXIS_ROUNDS, False, pool
+            block.view, cells, cut, trial_rows, phase, AXIS_ROUNDS, False, pool
         )
-        parts = counts[crowded] * np.array([shares, 1 - shares])
-        gains += charge * (overflow(counts[crowded]) - overflow(parts).sum(axis=0))
+        gains += self._joining_charges(counts[cut] * np.array([shares, 1 - shares]))
 
-        near = neighbours.of_centroids(metric, means, MERGE_PARTNERS, pool)
+        near = neighbours.of_centroids(block.metric, means, MERGE_PARTNERS, pool)
         costs, partners = cheapest_merges(means, weights, near, False, pool)
-        pairs = np.array([counts, counts[partners]])
-        costs += charge * (overflow(pairs.sum(axis=0)) - overflow(pairs).sum(axis=0))
+        costs += self._joining_charges(np.array([counts, counts[partners]]))
+        if islands:
+            gains, costs = islands.cut_gains(counts, cut, gains), islands.merge_costs(counts, costs)
 
-        slivers = np.zeros(len(crowded), bool)
-        moves = relocate(means, weights, crowded, gains, halves, slivers, costs, partners, pool)
-        if len(moves.freed) == 0:
-            break
-        codevectors = block.encoding.codevectors(metric.centroids(means), pool)
-        if len(moves.freed) < MIN_MOVED_SHARE * size:
-            break
-    return codevectors
+        slivers = np.zeros(len(cut), bool)
+        moves = relocate(means, weights, cut, gains, halves, slivers, costs, partners, pool)
+        if len(moves.freed):
+            self.codevectors = block.encoding.codevectors(block.metric.centroids(means), pool)
+            del self.cells
+        return len(moves.freed)
+
+    def _joining_charges(self, pairs: np.ndarray) -> np.ndarray:
+        """For the rows above the cap that each column of two counts has more as one cell."""
+        together, apart = pairs.sum(axis=0) - self._cap, np.maximum(pairs - self._cap, 0)
+        return self._charge * (np.maximum(together, 0) - apart.sum(axis=0))
