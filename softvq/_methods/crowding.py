@@ -28,26 +28,28 @@ TRIAL_ROWS, AXIS_ROUNDS = 128, 2  # of a trial cut
 # Codevectors within so many times the mean error are on one island. The short reach tells clusters
 # apart that are close, and the long one then keeps a thin cluster whole.
 ISLAND_REACHES, MAX_ISLAND_ROUNDS = (6, 30), 6
+LIGHT_SHARE = 0.25  # The rows that leave an island are light; they weigh this quantile of all.
 
 
 def relieve(
     block: Block, codevectors: np.ndarray, labels: np.ndarray, error: float, cap: int
 ) -> np.ndarray:
     """The codevectors, which give these labels and this total error, after the moves that pay."""
-    if block.weights is not None and not block.weights.all():  # A cut needs weight on both sides.
-        floored = np.maximum(block.weights, block.weights[block.weights > 0].min())
-        block = Block(block.metric, block.stored, floored, block.pool, index=block.index)
     size, n = len(codevectors), block.view.size
+    weights = block.weighted(np.ones(n))
+    mean_error, light = error / weights.sum(), float(np.quantile(weights, LIGHT_SHARE))
+    if not weights.all():  # A cut needs weight on both sides.
+        floored = np.maximum(weights, weights[weights > 0].min())
+        block = Block(block.metric, block.stored, floored, block.pool, index=block.index)
     charge = error / n * OVERFLOW_CHARGE / (1 + (size * cap / n - 1) / HALVING_ROOM)
     relief = _Relief(block, codevectors, Cells(labels, size, block.pool), cap, charge)
     for turn in range(MAX_ROUNDS):
         if relief.move(turn) < MIN_MOVED_SHARE * size:
             break
-    weight = n if block.weights is None else block.weights.sum()
-    for reach in ISLAND_REACHES:
+    for reach in ISLAND_REACHES if light else ():
         for turn in range(MAX_ISLAND_ROUNDS):
             points = block.encoding.points(relief.codevectors)
-            islands = Islands(points, reach * error / weight, cap, weight / n, block.pool)
+            islands = Islands(points, reach * mean_error, cap, light, block.pool)
             if islands.count == 1:
                 return relief.codevectors
             if not relief.move(turn, islands):

@@ -21,7 +21,8 @@ CROSSING_SHARE = 0.5
 class Islands:
     """Codevectors within a squared distance of `reach` are on one island.
 
-    Cells have room for `cap` rows, and the mean row has this weight. `counts` are of their rows.
+    Cells have room for `cap` rows, and a row that crosses has this weight. `counts` are the rows
+    that are nearest to each codevector.
     """
 
     def __init__(

@@ -96,6 +96,22 @@ def test_codevectors_move_into_crowded_cells_before_the_first_auction(rng, monke
     assert usual < 0.9 * FloatVQ(12, max_cell_size=500).fit(X).inertia_
 
 
+@pytest.mark.parametrize("kind", ["euclidean", "cosine", "hamming", "gaps"])
+def test_clusters_that_lie_apart_get_the_cells_that_their_rows_need(rng, kind, monkeypatch):
+    estimator, settings, convert = KINDS[kind]
+    sizes = np.array([510, 420, 310, 220, 130, 120, 110, 105, 60, 30, 20, 10])
+    truth, needed = np.arange(12).repeat(sizes), int(np.ceil(sizes / 100).sum())
+    X = convert(2 * rng.choice([-1, 1], (12, 96))[truth] + rng.normal(size=(len(truth), 96)))
+
+    def cells_of_several_clusters():
+        labels = estimator(needed, max_cell_size=100, **settings).fit(X).labels_
+        return sum(np.ptp(truth[labels == cell]) > 0 for cell in range(needed))
+
+    assert cells_of_several_clusters() == 0
+    monkeypatch.setattr(crowding, "ISLAND_REACHES", ())
+    assert cells_of_several_clusters() > 0
+
+
 def test_a_sample_by_cells_saves_bids_on_clumps(rng, monkeypatch):
     sets = [rng.normal(size=(40, 8)).repeat(300, axis=0) for _ in range(6)]
     sets = [X + 0.1 * rng.normal(size=X.shape) for X in sets]
