@@ -26,6 +26,21 @@ def rows_of(name, folder):
     return shuffled((datasets.bits if kind == "bits" else datasets.reals)(set_name, folder)[0])
 
 
+def uneven_clusters(rng):
+    """They lie apart, and the sizes of the hundred follow Zipf's law."""
+    shares = 1 / np.arange(1, 101)
+    centres = 3 * rng.normal(size=(100, 32))[rng.choice(100, N_ROWS, p=shares / shares.sum())]
+    return centres + rng.normal(size=centres.shape)
+
+
+def heavy_tails(rng):
+    return rng.standard_t(3, (N_ROWS, 8))
+
+
+def heavy_tails_in_a_plane(rng):
+    return rng.lognormal(size=(N_ROWS, 2))
+
+
 def fit(rows, size=SIZE, cap=None):
     """`cap` is in mean sizes of a cell."""
     rows_each = cap and math.ceil(cap * len(rows) / size)
@@ -39,7 +54,16 @@ def fit(rows, size=SIZE, cap=None):
     "name", ["reals minilm", "reals sift", "bits minilm", "bits orb", "bits morgan", "blocks"]
 )
 def test_cost_of_a_cap(race, data_dir, name, cap):
-    rows = rows_of(name, data_dir)
+    compare_with_free_fit(race, rows_of(name, data_dir), cap)
+
+
+@pytest.mark.parametrize("cap", [1, 1.25])
+@pytest.mark.parametrize("kind", [uneven_clusters, heavy_tails, heavy_tails_in_a_plane])
+def test_cost_of_a_cap_on_hard_rows(race, kind, cap):
+    compare_with_free_fit(race, kind(np.random.default_rng(0)), cap)
+
+
+def compare_with_free_fit(race, rows, cap):
     capped = race.ours(lambda: fit(rows, cap=cap), 2)
     free = race.against("no cap", lambda: fit(rows), 2)
     race.note({"% more error": 100 * (capped.inertia_ / free.inertia_ - 1)})
